@@ -1,0 +1,3 @@
+//! The `stackable` command.
+
+fn main() {}

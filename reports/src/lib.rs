@@ -1,0 +1,1 @@
+//! Turns recordings into profiles, verdicts and reports.

@@ -1,0 +1,318 @@
+//! The records of one process.
+
+use crate::Record;
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
+
+/// Declares an enum that records store as a byte.
+macro_rules! coded {
+    ($(#[$doc:meta])* $name:ident { $($(#[$each:meta])* $variant:ident = $code:literal,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[repr(u8)]
+        pub enum $name { $($(#[$each])* $variant = $code,)* }
+
+        impl $name {
+            /// The variant that a stored byte stands for.
+            pub const fn from_code(code: u8) -> Option<Self> {
+                match code {
+                    $($code => Some(Self::$variant),)*
+                    _ => None,
+                }
+            }
+        }
+    };
+}
+
+/// Declares a record. None has padding, and each is a multiple of 8 bytes long.
+macro_rules! record {
+    ($(#[$doc:meta])* $name:ident = $kind:literal { $($fields:tt)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, FromBytes, IntoBytes, Immutable, KnownLayout)]
+        #[repr(C)]
+        pub struct $name { $($fields)* }
+
+        impl Record for $name {
+            const KIND: u32 = $kind;
+        }
+    };
+}
+
+/// An original (never translated) return address: a module and a virtual address in its ELF file.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, FromBytes, IntoBytes, Immutable, KnownLayout,
+)]
+#[repr(transparent)]
+pub struct Place(pub u64);
+
+impl Place {
+    /// Generated code, or no place at all. Module ids start at 1.
+    pub const UNKNOWN: Place = Place(0);
+    const OFFSET_BITS: u32 = 40;
+
+    /// The place at `offset` in the module with that id.
+    pub const fn new(module: u32, offset: u64) -> Place {
+        Place((module as u64) << Self::OFFSET_BITS | offset & ((1 << Self::OFFSET_BITS) - 1))
+    }
+
+    /// A [`Module::id`], or 0.
+    pub const fn module(self) -> u32 {
+        (self.0 >> Self::OFFSET_BITS) as u32
+    }
+
+    /// The address as the module's ELF file numbers it.
+    pub const fn offset(self) -> u64 {
+        self.0 & ((1 << Self::OFFSET_BITS) - 1)
+    }
+}
+
+coded! {
+    /// Why the shim stopped recording before the process ended.
+    Stop {
+        /// It did not.
+        None = 0,
+        /// The recording could not grow: a full disk, a size limit or a lost permission.
+        File = 1,
+        /// The shim's tables ran out of memory or address space.
+        Memory = 2,
+        /// The shim could not make or place its own machine code.
+        Code = 3,
+    }
+}
+
+record! {
+    /// The first record of a process. Its text is the path of the executable. A forked child
+    /// writes nothing until it allocates.
+    Process = 1 {
+        /// Its id in the kernel.
+        pub pid: u32,
+        /// Its parent's.
+        pub parent: u32,
+        /// 1 if no references were counted.
+        pub quick: u8,
+        /// 1 if the table of native functions was ignored.
+        pub strict_native: u8,
+        /// 1 once it has reached `exit` or `_exit` and, unless quick, finished the scan at exit.
+        /// Without this every counted death is only optimistic.
+        pub finished: u8,
+        /// A [`Stop`].
+        pub stop: u8,
+        /// 1 if the executable defines `malloc` itself, so that the shim does not see its calls.
+        pub own_malloc: u8,
+        /// 1 if it was made by `fork` and has not called `exec`.
+        pub forked: u8,
+        /// Zero.
+        pub reserved: [u8; 2],
+    }
+}
+
+coded! {
+    /// How the shim treats a module's code.
+    Role {
+        /// Its stores are counted, or would be but for the quick mode.
+        Watched = 0,
+        /// glibc, its loader, libgcc_s or the vDSO.
+        Runtime = 1,
+        /// A library that serves `malloc` or `GC_malloc`.
+        Allocator = 2,
+        /// The shim. Reports show none of its frames.
+        Shim = 3,
+        /// Native at the user's wish.
+        Named = 4,
+        /// Native because it cannot be translated safely.
+        Untranslatable = 5,
+    }
+}
+
+record! {
+    /// A loaded ELF file. Its text is its absolute path. Each load has a new id.
+    Module = 2 {
+        /// What places call it; from 1.
+        pub id: u32,
+        /// A [`Role`].
+        pub role: u8,
+        /// 1 for the executable.
+        pub is_program: u8,
+        /// How much of `build_id` is used; 0 if it has none.
+        pub build_id_length: u8,
+        /// Zero.
+        pub reserved: u8,
+        /// The start of its GNU build id.
+        pub build_id: [u8; 32],
+    }
+}
+
+record! {
+    /// A node in a tree of calling contexts. From an object's context, parents give its *chain*:
+    /// index 0 is the return address of the call to the allocator, index 1 that of the call to
+    /// the function which made that call, and so on. Threads have trees of their own, so equal
+    /// chains may have several ids.
+    Context = 3 {
+        /// What other records call it; from 1, and above its parent's.
+        pub id: u32,
+        /// The next frame out, or 0.
+        pub parent: u32,
+        /// The return address in this frame.
+        pub place: Place,
+        /// 1 if frames of a recursion were left out between this frame and its parent. A chain is
+        /// always a subsequence of the real stack.
+        pub gap: u8,
+        /// In an outermost frame, 1 if its caller could not be followed: code without unwind
+        /// tables, a signal or the start of a fiber. 0 at the start of a thread.
+        pub cut: u8,
+        /// Zero.
+        pub reserved: [u8; 6],
+    }
+}
+
+/// The number of size classes in [`Births::sizes`].
+pub const SIZE_CLASSES: usize = 16;
+
+/// The class of a size: class `n` holds sizes up to `8 << n`, and the last all larger ones too.
+pub const fn size_class(size: u64) -> usize {
+    let class: usize = (u64::BITS - (size.saturating_sub(1) >> 3).leading_zeros()) as usize;
+    if class < SIZE_CLASSES {
+        class
+    } else {
+        SIZE_CLASSES - 1
+    }
+}
+
+record! {
+    /// The objects born in one context. A context may have several of these, since no two threads
+    /// write to one record: add counts with wrapping, and take the extreme of the rest.
+    Births = 4 {
+        /// A [`Context::id`].
+        pub context: u32,
+        /// The most that were alive at once.
+        pub peak_live: u32,
+        /// The most that were alive at once among those born at one depth of the real stack. It
+        /// bounds one call of any frame that has no gap between it and the allocator.
+        pub peak_live_at_depth: u32,
+        /// Zero.
+        pub reserved: u32,
+        /// How many were born.
+        pub objects: u64,
+        /// The sum of the largest size that each had.
+        pub bytes: u64,
+        /// The least size at birth; `u64::MAX` if there is none.
+        pub min_size: u64,
+        /// The largest size that any had.
+        pub max_size: u64,
+        /// Calls of `realloc` on them.
+        pub reallocations: u64,
+        /// How many were revived.
+        pub revived: u64,
+        /// Objects by the [`size_class`] of their largest size.
+        pub sizes: [u64; SIZE_CLASSES],
+    }
+}
+
+coded! {
+    /// How an object ended.
+    Ending {
+        /// By `free`.
+        Freed = 0,
+        /// By losing its last reference, cycles included.
+        Counted = 1,
+        /// It was found unreachable at exit, but nothing shows since when. It is collectible, and
+        /// has no home.
+        Unreachable = 2,
+        /// It was found alive at exit, and has no home.
+        Alive = 3,
+    }
+}
+
+coded! {
+    /// The farthest place that ever held an object, nearest first.
+    Escape {
+        /// None was seen.
+        Unknown = 0,
+        /// A return register, or the frame of a caller.
+        Returned = 1,
+        /// Another object.
+        Heap = 2,
+        /// A global, a thread-local, or memory that the program mapped itself.
+        Global = 3,
+        /// Another thread.
+        Thread = 4,
+    }
+}
+
+/// Bits of [`Fate::doubts`]. Any of them makes a death only optimistic.
+pub mod doubt {
+    /// The object was an argument of a native function that may keep it.
+    pub const HANDED: u8 = 1;
+    /// The death is counted, and native code could have reached the object.
+    pub const NATIVE_REACH: u8 = 2;
+    /// The death is counted and another thread or fiber could have loaded the object, or it was
+    /// freed on another thread.
+    pub const SHARED: u8 = 4;
+}
+
+/// Bits of [`Fate::notes`].
+pub mod note {
+    /// The home is one of the frames of a recursion that the chain leaves out. It is no farther
+    /// out than the frame at [`Fate::home`](super::Fate::home), and says nothing of inlined calls.
+    pub const FOLDED_HOME: u8 = 1;
+    /// Another object was born in the same context, at the same depth, while this one lived.
+    pub const SECOND_BIRTH: u8 = 2;
+}
+
+/// [`Fate::home`] of an object that outlived every frame that could be followed, or has no home.
+/// The outermost frame of a chain is never a home, since its end cannot be seen.
+pub const NO_HOME: u32 = u32::MAX;
+
+record! {
+    /// Objects of one context that ended in the same way. Add equal fates with wrapping: a revival
+    /// takes a death back by adding -1. Objects born but in no fate were not seen to end.
+    Fate = 5 {
+        /// A [`Context::id`].
+        pub context: u32,
+        /// The index in the chain of the machine frame that was their home, or [`NO_HOME`].
+        pub home: u32,
+        /// The return address in the home frame at the `free`. Unknown if the death is counted, if
+        /// it came from another stack, or if the home frame jumped to `free`. After a tail call
+        /// it lies in another function than the frame had at the birth.
+        pub at: Place,
+        /// An [`Ending`].
+        pub ending: u8,
+        /// An [`Escape`].
+        pub escape: u8,
+        /// Bits of [`doubt`].
+        pub doubts: u8,
+        /// Bits of [`note`].
+        pub notes: u8,
+        /// The [`NativeCall::id`] behind a native doubt, or 0.
+        pub native_call: u32,
+        /// How many ended so.
+        pub objects: u64,
+    }
+}
+
+record! {
+    /// A native function that watched code called. Its text is its symbol, possibly mangled, or a
+    /// description such as `generated code`.
+    NativeCall = 6 {
+        /// What fates call it; from 1.
+        pub id: u32,
+        /// Zero.
+        pub reserved: u32,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn size_classes_end_on_powers_of_two() {
+        let classes = [0, 8, 9, 16, 17, 1 << 18, u64::MAX].map(size_class);
+        assert_eq!(classes, [0, 0, 1, 1, 2, 15, 15]);
+    }
+
+    #[test]
+    fn a_place_keeps_both_parts() {
+        let place = Place::new(70_000, 0x12_3456_789a);
+        assert_eq!((place.module(), place.offset()), (70_000, 0x12_3456_789a));
+    }
+}

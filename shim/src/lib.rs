@@ -1,0 +1,1 @@
+//! The library that `stackable run` preloads into a program.
