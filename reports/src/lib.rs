@@ -1,1 +1,27 @@
 //! Turns recordings into profiles, verdicts and reports.
+//!
+//! ```no_run
+//! use stackable_reports::{Options, Profile, analyse, render};
+//!
+//! let profile = Profile::open("jq.stackable")?;
+//! let report = analyse(&[profile], &Options::default())?;
+//! render::json(&report, std::io::stdout())?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! Data flows one way. The shim's *recording* is *finished* into a [`Profile`], which adds all that
+//! needs the program's files: symbols, and facts about its machine code. [`analyse`] works out
+//! owners, wrappers and verdicts from profiles alone. The [`render`]ers only lay out a [`Report`].
+
+#![forbid(unsafe_code)]
+
+mod analysis;
+mod error;
+mod profile;
+pub mod render;
+mod report;
+
+pub use analysis::{Options, analyse};
+pub use error::{Defect, Error};
+pub use profile::{Exit, Launch, Profile};
+pub use report::*;

@@ -1,0 +1,70 @@
+//! What can go wrong, each with its cause and its cure.
+
+use std::io;
+use std::path::PathBuf;
+
+/// A failure to open or analyse a profile. Its message is complete: it needs no context.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The file could not be read.
+    #[error("cannot read {}: {cause}; name a file that `stackable run` wrote", path.display())]
+    Read {
+        /// The file.
+        path: PathBuf,
+        /// What the system said.
+        cause: io::Error,
+    },
+    /// The file holds nothing that this release can use.
+    #[error("{} {defect}", path.display())]
+    Unusable {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong with it.
+        defect: Defect,
+    },
+    /// An option holds a bad glob or regular expression.
+    #[error("`{pattern}` is no valid pattern for {option}: {cause}")]
+    Pattern {
+        /// The option, as the command line spells it.
+        option: &'static str,
+        /// What it was given.
+        pattern: String,
+        /// What is wrong with that.
+        cause: String,
+    },
+    /// A process filter chose nothing.
+    #[error("no process matches `{wanted}`; give a pid or a name from these: {recorded}")]
+    NoSuchProcess {
+        /// The filter.
+        wanted: String,
+        /// The processes that there are.
+        recorded: String,
+    },
+}
+
+/// What is wrong with a file. The message continues a sentence that starts with the file's name.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Defect {
+    /// It has no bytes.
+    #[error("is empty: nothing was recorded; run the program with `stackable run` again")]
+    Empty,
+    /// It is some other kind of file.
+    #[error("is not a stackable profile; name a file that `stackable run` wrote")]
+    Foreign,
+    /// A later release wrote it.
+    #[error("has format {found}, and this release reads up to {known}; update stackable")]
+    Newer {
+        /// The file's format.
+        found: u32,
+        /// The latest that this release reads.
+        known: u32,
+    },
+    /// Its end is missing.
+    #[error("is truncated; copy it again, or run the program again")]
+    Truncated,
+    /// Its contents contradict themselves.
+    #[error("is corrupt ({0}); copy it again, or run the program again")]
+    Corrupt(&'static str),
+}

@@ -1,0 +1,127 @@
+//! The result of an analysis: plain data, which is also the JSON report field for field.
+
+mod note;
+mod site;
+
+pub use note::*;
+pub use site::*;
+
+use crate::Exit;
+use serde::Serialize;
+
+/// The version of the JSON report. Fields may be added within a version.
+pub const REPORT_FORMAT: u32 = 1;
+
+/// All that is known about some profiles.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Report {
+    /// [`REPORT_FORMAT`].
+    pub format: u32,
+    /// What was profiled: the distinct names of the commands, joined by commas.
+    pub command: String,
+    /// The totals.
+    pub summary: Summary,
+    /// Every site, the most worth acting on first. Those without advice come last.
+    pub sites: Vec<Site>,
+    /// The processes that the report covers, in the order in which they started.
+    pub processes: Vec<Process>,
+    /// Everything that limits the result, the gravest first.
+    pub notes: Vec<Note>,
+    /// The function names that [`Stack::frames`] index. Empty unless
+    /// [`Options::stacks`](crate::Options::stacks) is set.
+    #[serde(skip)]
+    pub frame_names: Vec<String>,
+}
+
+/// The totals over all sites.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Summary {
+    /// How many objects were born.
+    pub objects: u64,
+    /// The sum of their sizes.
+    pub bytes: u64,
+    /// How many of them died before their process ended.
+    pub collectible: u64,
+    /// How many sites there are.
+    pub sites: u64,
+    /// How many objects turned out to be alive after their count said that they were dead.
+    pub revived: u64,
+    /// What is stackable if native code may keep what it is handed. `None` if any process counted
+    /// no references.
+    pub conservative: Option<Share>,
+    /// What is stackable if native code keeps nothing.
+    pub optimistic: Share,
+}
+
+/// What the stackable sites amount to, under one assumption.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Share {
+    /// Their objects.
+    pub objects: u64,
+    /// Their bytes.
+    pub bytes: u64,
+    /// Their number.
+    pub sites: u64,
+    /// `objects` as a percentage of the collectible objects; 0 if there are none.
+    pub objects_percent: f64,
+    /// `bytes` as a percentage of all bytes.
+    pub bytes_percent: f64,
+    /// `sites` as a percentage of all sites.
+    pub sites_percent: f64,
+}
+
+/// One recorded process. An `exec` starts a new one with the same pid.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Process {
+    /// Its id in the kernel.
+    pub pid: u32,
+    /// Its parent's.
+    pub parent: u32,
+    /// The path of its executable.
+    pub executable: String,
+    /// How many objects it allocated.
+    pub objects: u64,
+    /// The sum of their sizes.
+    pub bytes: u64,
+    /// Whether it ran without reference counts.
+    pub quick: bool,
+    /// How it ended.
+    pub end: End,
+}
+
+/// How a process ended. It displays as a predicate: "exited with status 3".
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(tag = "kind", content = "number", rename_all = "kebab-case")]
+pub enum End {
+    /// The launcher saw it exit with this status.
+    Status(i32),
+    /// The launcher saw this signal kill it.
+    Signal(i32),
+    /// It reached `exit`, with a status that nobody recorded.
+    Exited,
+    /// It replaced itself with another program.
+    Exec,
+    /// It was killed, crashed, or was still running when the recording was read.
+    Unseen,
+}
+
+impl From<Exit> for End {
+    fn from(exit: Exit) -> End {
+        match exit {
+            Exit::Status(status) => End::Status(status),
+            Exit::Signal(signal) => End::Signal(signal),
+        }
+    }
+}
+
+impl std::fmt::Display for End {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            End::Status(status) => write!(out, "exited with status {status}"),
+            End::Signal(signal) => write!(out, "was killed by signal {signal}"),
+            End::Exited => out.write_str("exited"),
+            End::Exec => out.write_str("called exec"),
+            End::Unseen => out.write_str("was killed or is still running"),
+        }
+    }
+}

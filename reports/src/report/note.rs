@@ -1,0 +1,49 @@
+//! Limits on what a report can say.
+
+use serde::Serialize;
+
+/// Something that limits the result.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Note {
+    /// What sort of limit it is. A report has at most one note of each kind.
+    pub kind: NoteKind,
+    /// The cause, its effect and any cure, in whole sentences on one line.
+    pub text: String,
+}
+
+/// The sorts of [`Note`], the gravest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum NoteKind {
+    /// No process was recorded: the shim was never loaded.
+    NothingRecorded,
+    /// An executable defines `malloc` itself, so its allocations are out of sight.
+    OwnMalloc,
+    /// Processes were recorded, but none allocated.
+    NoAllocations,
+    /// The shim stopped recording before a process ended.
+    Stopped,
+    /// Processes are missing from the recording.
+    LostProcesses,
+    /// A module's file was missing or had changed when the recording was finished.
+    BinaryChanged,
+    /// A process ended without the scan at exit, or has not ended yet.
+    NoExitScan,
+    /// Some owners are unknown, since frames could not be followed.
+    FramesNotFollowed,
+    /// Modules ran as native code because they cannot be translated safely.
+    Untranslatable,
+    /// Modules ran as native code at the user's wish.
+    NativeModules,
+    /// No references were counted.
+    Quick,
+    /// Sites lie in modules without debug information.
+    NoDebugInfo,
+}
+
+impl NoteKind {
+    /// Whether the report misses objects or sites, so that it must not be taken for a success.
+    pub fn is_grave(self) -> bool {
+        self <= NoteKind::BinaryChanged
+    }
+}
