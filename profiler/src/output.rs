@@ -1,0 +1,45 @@
+//! Where results go, and how much room they have there.
+
+use crate::failure::Failure;
+use anstream::stream::RawStream;
+use anstream::{AutoStream, ColorChoice};
+use stackable_reports::render::text::Screen;
+use std::io::{self, ErrorKind, Write};
+use std::os::fd::AsFd;
+use std::path::Path;
+use std::{env, fs};
+
+/// Writes a finished result to a file or to stdout. A reader that has seen enough is no failure.
+pub fn write(file: Option<&Path>, bytes: &[u8]) -> Result<(), Failure> {
+    let result = match file {
+        Some(path) => fs::write(path, bytes),
+        None => io::stdout()
+            .write_all(bytes)
+            .and_then(|()| io::stdout().flush()),
+    };
+    match result {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            let place = file.unwrap_or(Path::new("stdout")).display();
+            Err(Failure::new(format!("cannot write to {place}: {error}"))
+                .cure("Name another file with -o."))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// The size of the terminal behind `stream`, and whether it wants colour. `COLUMNS` and `LINES`
+/// override the size.
+pub fn screen(stream: &(impl RawStream + AsFd)) -> Screen {
+    let terminal = terminal_size::terminal_size_of(stream);
+    let setting = |name| env::var(name).ok()?.parse().ok().filter(|&size| size > 0);
+    let plain = Screen::default();
+    Screen {
+        width: setting("COLUMNS")
+            .or(terminal.map(|(width, _)| width.0.into()))
+            .unwrap_or(plain.width),
+        height: setting("LINES")
+            .or(terminal.map(|(_, height)| height.0.into()))
+            .unwrap_or(plain.height),
+        colour: AutoStream::choice(stream) != ColorChoice::Never,
+    }
+}

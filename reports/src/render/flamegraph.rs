@@ -1,0 +1,129 @@
+//! The flame graph: callers in grey, and on top of them each site in its verdict's colour.
+
+use super::text::words::{self, printable};
+use crate::{Report, Verdict};
+use inferno::flamegraph::color::{BackgroundColor, Color, PaletteMap};
+use inferno::flamegraph::{Options, TextTruncateDirection, from_lines};
+use std::io;
+
+const CALLER: Color = Color::new(222, 222, 222);
+/// Each verdict with its colour and meaning. The colours also differ to colour-blind eyes.
+const LEGEND: [(Verdict, Color, &str); 3] = [
+    (
+        Verdict::Conservative,
+        Color::new(45, 190, 145),
+        "conservative: stackable",
+    ),
+    (
+        Verdict::Optimistic,
+        Color::new(245, 200, 60),
+        "optimistic: stackable if native code keeps nothing",
+    ),
+    (
+        Verdict::NotStackable,
+        Color::new(240, 125, 110),
+        "not stackable",
+    ),
+];
+
+/// What a frame's width stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Weight {
+    /// The number of objects.
+    Objects,
+    /// The sum of their sizes.
+    Bytes,
+}
+
+/// Draws an SVG file. The report needs its [stacks](crate::Options::stacks), and some weight.
+pub fn draw(report: &Report, weight: Weight) -> io::Result<String> {
+    let unit = match weight {
+        Weight::Objects => "objects",
+        Weight::Bytes => "bytes",
+    };
+    let mut palette = PaletteMap::default();
+    let lines = fold(report, weight, &mut palette);
+    if lines.is_empty() {
+        return Err(io::Error::other(format!(
+            "there is nothing to draw: no {unit} were allocated"
+        )));
+    }
+
+    let mut options = Options::default();
+    options.title = format!("{}: allocation sites by {unit}", printable(&report.command));
+    // An empty subtitle makes room for the legend.
+    options.subtitle = Some(" ".into());
+    options.count_name = unit.into();
+    options.name_type = String::new();
+    options.bgcolors = Some(BackgroundColor::Flat(Color::new(255, 255, 255)));
+    options.text_truncate_direction = TextTruncateDirection::Right;
+    options.min_width = 0.05;
+    options.palette_map = Some(&mut palette);
+    let mut svg = Vec::new();
+    from_lines(&mut options, lines.iter().map(String::as_str), &mut svg)?;
+
+    let mut svg = String::from_utf8(svg).map_err(io::Error::other)?;
+    let end = svg.rfind("</svg>").unwrap_or(svg.len());
+    svg.insert_str(end, &legend());
+    Ok(svg)
+}
+
+/// One line for each stack. The palette goes by name, so the verdict is part of the leaf's.
+fn fold(report: &Report, weight: Weight, palette: &mut PaletteMap) -> Vec<String> {
+    let callers: Vec<String> = report.frame_names.iter().map(|name| frame(name)).collect();
+    // The empty name is the root's.
+    for name in callers.iter().map(String::as_str).chain([""]) {
+        palette.insert(name, CALLER);
+    }
+    let mut lines = Vec::new();
+    for site in &report.sites {
+        let leaf = frame(&format!(
+            "{} [{}]",
+            site.location,
+            words::verdict(site.verdict)
+        ));
+        for (_, colour, _) in LEGEND
+            .iter()
+            .filter(|(verdict, ..)| *verdict == site.verdict)
+        {
+            palette.insert(&leaf, *colour);
+        }
+        for stack in &site.stacks {
+            let width = match weight {
+                Weight::Objects => stack.objects,
+                Weight::Bytes => stack.bytes,
+            };
+            if width > 0 {
+                let mut names: Vec<&str> = stack
+                    .frames
+                    .iter()
+                    .map(|&index| &*callers[index as usize])
+                    .collect();
+                names.push(&leaf);
+                lines.push(format!("{} {width}", names.join(";")));
+            }
+        }
+    }
+    lines
+}
+
+/// In a folded stack `;` parts the frames, and `# ` starts a comment.
+fn frame(name: &str) -> String {
+    printable(name.trim()).replace(';', ",").replace("# ", "#")
+}
+
+fn legend() -> String {
+    let entries = LEGEND
+        .iter()
+        .map(|&(_, colour, text)| (colour, text))
+        .chain([(CALLER, "caller")]);
+    let mut legend = String::from(r#"<g id="legend">"#);
+    let mut x = 10;
+    for (Color { r, g, b }, text) in entries {
+        legend +=
+            &format!(r#"<rect x="{x}" y="35" width="12" height="12" fill="rgb({r},{g},{b})"/>"#);
+        legend += &format!(r#"<text x="{}" y="45">{text}</text>"#, x + 17);
+        x += 40 + text.len() * 15 / 2;
+    }
+    legend + "</g>"
+}

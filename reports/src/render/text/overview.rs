@@ -1,0 +1,148 @@
+//! The parts that the report and the summary share.
+
+use super::page::{BOLD, DIM, GRAVE, Page, verdict_style};
+use super::table::{Column, plain, table};
+use super::words::{self, bytes, counted, number, percent};
+use crate::{Note, Process, Report, Share, Site, Summary, Verdict};
+
+/// What ran, how it ended and what it allocated; then whatever undermines that.
+pub fn headline(page: &mut Page, report: &Report) {
+    let summary = &report.summary;
+    let ending = match &report.processes[..] {
+        [] => String::new(),
+        [only] => format!(" {}", only.end),
+        [first, ..] => {
+            // After an `exec`, the last image with the first pid is the one that ended.
+            let last_image = report
+                .processes
+                .iter()
+                .rfind(|each| each.pid == first.pid)
+                .unwrap_or(first);
+            format!(
+                " {} ({} processes)",
+                last_image.end,
+                number(report.processes.len() as u64)
+            )
+        }
+    };
+    let totals = format!(
+        "{} ({}) from {}, {} collectible",
+        counted(summary.objects, "object", "objects"),
+        bytes(summary.bytes),
+        counted(summary.sites, "site", "sites"),
+        number(summary.collectible),
+    );
+    page.paragraph(BOLD, &format!("{}{ending}: {totals}", report.command));
+    notes(
+        page,
+        report.notes.iter().filter(|note| note.kind.is_grave()),
+    );
+}
+
+/// The share of collectible objects, of sites and of bytes that is stackable under each assumption.
+pub fn figures(page: &mut Page, summary: &Summary) {
+    if summary.objects == 0 {
+        return;
+    }
+    let row = |verdict, share: Option<&Share>| {
+        let [objects, sites, size] = match share {
+            Some(share) => [
+                format!(
+                    "{} ({})",
+                    percent(share.objects_percent),
+                    number(share.objects)
+                ),
+                format!("{} ({})", percent(share.sites_percent), number(share.sites)),
+                format!("{} ({})", percent(share.bytes_percent), bytes(share.bytes)),
+            ],
+            None => ["none with --quick", "-", "-"].map(String::from),
+        };
+        [
+            (verdict_style(verdict), words::verdict(verdict).into()),
+            plain(objects),
+            plain(sites),
+            plain(size),
+        ]
+    };
+    let columns = [
+        ("stackable", Column::Text),
+        ("collectible objects", Column::Number),
+        ("sites", Column::Number),
+        ("bytes", Column::Number),
+    ];
+    let rows = vec![
+        row(Verdict::Conservative, summary.conservative.as_ref()),
+        row(Verdict::Optimistic, Some(&summary.optimistic)),
+    ];
+    page.gap();
+    table(page, columns, rows);
+}
+
+/// A row for each site.
+pub fn site_table<'a>(page: &mut Page, sites: impl Iterator<Item = &'a Site>) {
+    let row = |site: &Site| {
+        let is_mixed = site.deaths.freed > 0 && site.deaths.counted > 0;
+        [
+            plain(number(site.objects)),
+            plain(bytes(site.bytes)),
+            (
+                verdict_style(site.verdict),
+                words::verdict(site.verdict).into(),
+            ),
+            plain(if is_mixed {
+                "both"
+            } else {
+                site.deaths.basis()
+            }),
+            plain(site.advice.kind.name()),
+            plain(format!("{} in {}", site.location, site.function)),
+        ]
+    };
+    let columns = [
+        ("objects", Column::Number),
+        ("bytes", Column::SpareNumber),
+        ("verdict", Column::Text),
+        ("deaths", Column::Text),
+        ("advice", Column::Text),
+        ("site", Column::Text),
+    ];
+    let rows: Vec<_> = sites.map(row).collect();
+    if !rows.is_empty() {
+        table(page, columns, rows);
+    }
+}
+
+/// A row for each process.
+pub fn processes(page: &mut Page, processes: &[Process]) {
+    let row = |process: &Process| {
+        [
+            plain(process.pid),
+            plain(process.parent),
+            plain(number(process.objects)),
+            plain(bytes(process.bytes)),
+            plain(process.end),
+            plain(process.executable.rsplit('/').next().unwrap_or_default()),
+        ]
+    };
+    let columns = [
+        ("pid", Column::Number),
+        ("parent", Column::Number),
+        ("objects", Column::Number),
+        ("bytes", Column::SpareNumber),
+        ("end", Column::Text),
+        ("program", Column::Text),
+    ];
+    table(page, columns, processes.iter().map(row).collect());
+}
+
+/// A paragraph for each note.
+pub fn notes<'a>(page: &mut Page, notes: impl Iterator<Item = &'a Note>) {
+    for note in notes {
+        let (style, label) = if note.kind.is_grave() {
+            (GRAVE, "Warning")
+        } else {
+            (DIM, "Note")
+        };
+        page.paragraph(style, &format!("{label}: {}", note.text));
+    }
+}
