@@ -25,11 +25,8 @@ pub fn supervise(program: pid_t) -> io::Result<ExitStatus> {
             }
         } else {
             // Without a witness, only the terminal is known to signal the whole group.
-            let seen = witness.as_ref().and_then(|witness| witness.saw(signal));
-            let to_group = seen.unwrap_or(sender.is_none() && signal != libc::SIGHUP);
-            if seen == Some(true) {
-                witness = Witness::start();
-            }
+            let guess = sender.is_none() && signal != libc::SIGHUP;
+            let to_group = witness.claim(signal).unwrap_or(guess);
             if sender == Some(program) {
                 if !to_group {
                     system::send(parent_id() as pid_t, signal);
@@ -56,31 +53,47 @@ pub fn supervise(program: pid_t) -> io::Result<ExitStatus> {
 /// program has it already, and many programs take a second interrupt to mean "quit without
 /// saving". The kernel signals a group's newest member first, so by the time that the launcher has
 /// a group's signal, it is pending in the witness.
-struct Witness(Child);
+struct Witness {
+    process: Option<Child>,
+    /// Signals that it has had and the launcher has not come to yet, one bit each.
+    unclaimed: u64,
+}
 
 impl Witness {
     /// `cat` inherits the launcher's signal mask, and ends with its pipe if the launcher is killed.
-    fn start() -> Option<Self> {
+    fn start() -> Self {
         let mut cat = Command::new("/bin/cat");
-        cat.env_clear()
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null());
-        cat.spawn().ok().map(Witness)
+        cat.env_clear().stdin(Stdio::piped());
+        cat.stdout(Stdio::null()).stderr(Stdio::null());
+        Witness {
+            process: cat.spawn().ok(),
+            unclaimed: 0,
+        }
     }
 
-    fn saw(&self, signal: c_int) -> Option<bool> {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.0.id())).ok()?;
+    /// Whether the launcher's latest `signal` went to the whole group.
+    fn claim(&mut self, signal: c_int) -> Option<bool> {
+        let status =
+            fs::read_to_string(format!("/proc/{}/status", self.process.as_ref()?.id())).ok()?;
         let pending = status
             .lines()
             .find_map(|line| line.strip_prefix("ShdPnd:"))?;
-        Some(u64::from_str_radix(pending.trim(), 16).ok()? >> (signal - 1) & 1 == 1)
+        let pending = u64::from_str_radix(pending.trim(), 16).ok()?;
+        let (seen, bit) = (self.unclaimed | pending, 1 << (signal - 1));
+        if pending != 0 {
+            // Nothing clears another process's pending signals, so a fresh one takes over.
+            *self = Witness::start();
+        }
+        self.unclaimed = seen & !bit;
+        Some(seen & bit != 0)
     }
 }
 
 impl Drop for Witness {
     fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
+        if let Some(process) = &mut self.process {
+            let _ = process.kill();
+            let _ = process.wait();
+        }
     }
 }

@@ -1,0 +1,57 @@
+//! The benchmark's real, stripped programs, on small inputs: each prints what it prints alone, and
+//! its objects are found in its own code.
+
+pub mod support;
+#[path = "../benches/overhead/workloads/mod.rs"]
+pub mod workloads;
+
+use libtest_mimic::{Arguments, Failed, Trial};
+use std::process::ExitCode;
+use support::{Outcome, STACKABLE, Scratch, Site};
+use workloads::{WORKLOADS, Workload};
+
+const SCALE: f64 = 0.02;
+
+fn main() -> ExitCode {
+    let trial = |workload: &'static Workload| Trial::test(workload.name, || check(workload));
+    libtest_mimic::run(
+        &Arguments::from_args(),
+        WORKLOADS.iter().map(trial).collect(),
+    )
+    .exit_code()
+}
+
+fn check(workload: &Workload) -> Result<(), Failed> {
+    let scratch = Scratch::default();
+    let prepared = workload.prepare(&scratch.path("inputs"), SCALE);
+    let output = |tool: &[&str]| {
+        Outcome::of(prepared.command(tool).current_dir(scratch.path("")))
+            .success()
+            .stdout
+    };
+    let alone = output(&[]);
+    assert!(!alone.is_empty());
+
+    for mode in [&["--quick"][..], &[]] {
+        let tool = [&[STACKABLE, "run", "-o", "out"], mode, &["--"]].concat();
+        assert!(output(&tool) == alone, "its output changed with {mode:?}");
+        let report = scratch.report(["out"]);
+        assert!(!report.has_note("stopped"), "{}", report.0["notes"]);
+
+        // A wrapper taken for an owner would leave all the program's objects at a site or two.
+        let is_own = |site: &Site| {
+            site.text("module")
+                .rsplit('/')
+                .next()
+                .unwrap()
+                .starts_with(workload.module)
+        };
+        let own_sites = report.sites().filter(is_own).count();
+        assert!(
+            own_sites >= 5,
+            "only {own_sites} sites are in {} with {mode:?}",
+            workload.module
+        );
+    }
+    Ok(())
+}
