@@ -104,8 +104,11 @@ impl Program {
             result: None,
         });
         for _ in 1..count {
-            let body = maker.block(0);
-            let result = (maker.rng.u8(..3) == 0).then(|| maker.local());
+            let mut body = maker.block(0);
+            let result = maker.rng.bool().then(|| maker.local());
+            if let Some(local) = result.filter(|_| maker.rng.bool()) {
+                body.insert(maker.rng.usize(..=body.len()), maker.new_in(local));
+            }
             maker.program.functions.push(Function { body, result });
         }
         maker.program
@@ -128,6 +131,8 @@ impl Maker<'_> {
         match self.rng.u8(..4) {
             0 => Place::Global(self.rng.usize(..GLOBALS)),
             1 => Place::Out,
+            // The argument is the likeliest way to an older frame's object.
+            2 => Place::Edge(0, self.rng.usize(..EDGES)),
             _ => Place::Edge(self.local(), self.rng.usize(..EDGES)),
         }
     }
@@ -179,13 +184,13 @@ impl Maker<'_> {
     /// One statement, or a few that real programs write together.
     fn phrase(&mut self, nesting: u32) -> Vec<Statement> {
         use Statement::*;
-        let (local, other, far) = (self.local(), self.local(), self.far_place());
+        let (local, other, far) = (self.rng.usize(1..LOCALS), self.local(), self.far_place());
         let copy = |to, from| Copy { to, from };
         let (here, there) = (Place::Local(local), Place::Local(other));
         let may_nest = nesting < 2;
         match self.rng.u8(..30) {
-            0..3 => vec![self.new_in(local)],
-            3..6 => vec![self.new_in(local), copy(far, here)],
+            0 => vec![self.new_in(local)],
+            1..6 => vec![self.new_in(local), copy(far, here)],
             6..9 if may_nest => [
                 vec![self.new_in(local)],
                 self.block(nesting + 1),
@@ -209,7 +214,7 @@ impl Maker<'_> {
             13 => vec![copy(far, here)],
             14 => vec![copy(here, there)],
             15 => vec![Clear(far)],
-            16 => vec![self.free(local)],
+            16 => vec![self.free(other)],
             17 => vec![CopyEdges {
                 to: local,
                 from: other,
@@ -228,7 +233,14 @@ impl Maker<'_> {
                     1
                 };
                 let callee = self.rng.usize(first..self.count);
-                vec![Call(self.call_to(callee))]
+                let call = self.call_to(callee);
+                let before = self.rng.bool().then(|| self.new_in(call.argument));
+                let after = self.rng.bool().then(|| self.free(call.result));
+                before
+                    .into_iter()
+                    .chain([Call(call)])
+                    .chain(after)
+                    .collect()
             }
             _ => vec![Touch(local)],
         }
