@@ -1,0 +1,6 @@
+//! Machine code that the shim makes: where it lives, how it is built, and how it reaches a hook.
+
+pub mod area;
+pub mod emit;
+pub mod hooks;
+mod unwind_table;

@@ -1,0 +1,59 @@
+//! The C allocator's entries. C++ and Rust allocate through them.
+
+use super::allocator::{allocate, born, free as release, reallocate};
+use super::{Call, loader, with_caller};
+use crate::objects::life::Block;
+use crate::objects::record::traits::SPACED;
+use crate::objects::shadow;
+use crate::references::barrier;
+use crate::system::memory::{self, PAGE};
+use crate::{status, thread};
+
+#[inline(always)]
+fn traits() -> u8 {
+    if shadow::is_packed() { 0 } else { SPACED }
+}
+
+with_caller! {
+    malloc => |call| allocate(call, call.arguments[0], traits()),
+    calloc => |call| allocate(call, call.arguments[0].wrapping_mul(call.arguments[1]), traits()),
+    memalign => |call| allocate(call, call.arguments[1], traits()),
+    aligned_alloc => |call| allocate(call, call.arguments[1], traits()),
+    valloc => |call| allocate(call, call.arguments[0], traits()),
+    pvalloc => |call| allocate(call, call.arguments[0].wrapping_add(PAGE - 1) & !(PAGE - 1), traits()),
+    posix_memalign => |call| allocate_into(call, traits()),
+    realloc => |call| reallocate(&call, call.arguments[1], traits()),
+    reallocarray => |call| match call.arguments[1].checked_mul(call.arguments[2]) {
+        Some(size) => reallocate(&call, size, traits()),
+        None => call.forward(),
+    },
+    free => |call| {
+        loader::notice_unloading(call);
+        release(&call)
+    },
+}
+
+/// As `posix_memalign`, which stores the block's address for its caller.
+pub fn allocate_into(call: Call, traits: u8) -> usize {
+    let [slot, _, size] = call.arguments;
+    let error = call.forward();
+    if error as libc::c_int == 0 {
+        // SAFETY: the allocator has just written it.
+        let start = born(
+            &call,
+            Block {
+                start: unsafe { memory::read(slot) },
+                size,
+                traits,
+            },
+        );
+        if status::counting() {
+            thread::enter(|thread, local| {
+                if !local.lost.get() {
+                    barrier::store(thread, call.caller.slot(), slot, start);
+                }
+            });
+        }
+    }
+    error
+}

@@ -1,0 +1,69 @@
+//! Every symbol that the shim exports. Each hides one of the program's, and calls it in the end.
+//!
+//! None has a landing pad, so exceptions and cancellation pass through their frames.
+
+mod allocator;
+mod boehm;
+mod glibc;
+mod loader;
+mod process;
+mod signals;
+mod unwinder;
+
+/// Exports `$name`, of up to three arguments, as a call of `$body` with three arguments and then
+/// the caller's return slot and `rbp`.
+macro_rules! with_caller {
+    ($($name:ident => $body:expr),* $(,)?) => {$(
+        #[unsafe(no_mangle)]
+        #[unsafe(naked)]
+        #[allow(non_snake_case)]
+        unsafe extern "C" fn $name() {
+            std::arch::naked_asm!(
+                ".cfi_startproc", "mov rcx, rsp", "mov r8, rbp", "jmp {}", ".cfi_endproc",
+                sym $name::body,
+            )
+        }
+
+        #[allow(non_snake_case)]
+        mod $name {
+            #[allow(unused_imports)]
+            use super::*;
+            use crate::frames::walk::Start;
+            use crate::modules::next::Next;
+
+            pub unsafe extern "C" fn body(first: usize, second: usize, third: usize, slot: usize, rbp: usize) -> usize {
+                static NEXT: Next = Next::new(stringify!($name));
+                // SAFETY: the export has just passed its own return slot, and `rbp` untouched.
+                let caller = unsafe { Start::new(slot, rbp) };
+                let call = crate::exports::Call { next: &NEXT, arguments: [first, second, third], caller };
+                let body: fn(crate::exports::Call) -> usize = $body;
+                body(call)
+            }
+        }
+    )*};
+}
+use with_caller;
+
+/// A call of an export made by [`with_caller`].
+#[derive(Clone, Copy)]
+pub struct Call {
+    next: &'static crate::modules::next::Next,
+    arguments: [usize; 3],
+    caller: crate::frames::walk::Start,
+}
+
+impl Call {
+    /// Makes the call that the program meant to make.
+    #[inline(always)]
+    fn forward(self) -> usize {
+        let [first, second, third] = self.arguments;
+        // SAFETY: the program linked against the symbol, so it exists; these are its arguments, and
+        // the ABI ignores those that it does not take.
+        unsafe {
+            self.next
+                .function::<extern "C" fn(usize, usize, usize) -> usize>()(
+                first, second, third
+            )
+        }
+    }
+}

@@ -1,0 +1,204 @@
+//! The shadow stack: a record of the marked frames on one real stack.
+
+use super::context::Context;
+use super::site::{ReturnSite, UNKNOWN};
+use crate::references::candidates::{Candidates, List};
+use crate::system::cells::{Byte, Flag, Growing, Half, Link, Short, Word};
+
+/// A call that was running at some birth, and has not been seen to end.
+#[derive(Default)]
+pub struct Frame {
+    /// Where its return address is.
+    pub slot: Word,
+    /// The time of the first birth that it could have seen.
+    pub serial: Word,
+    site: Link<ReturnSite>,
+    /// The chain of its callers, down to `site`.
+    pub context: Link<Context>,
+    /// The lowest of its counted slots, or 0.
+    pub lowest_counted: Word,
+    pub candidates: List,
+}
+
+impl Frame {
+    /// Where it returns to.
+    #[inline(always)]
+    pub fn site(&self) -> &'static ReturnSite {
+        self.site.get().unwrap_or(&UNKNOWN)
+    }
+}
+
+/// Frames are numbered by depth. Number 0 stands for whatever lies beyond the marked ones: it is
+/// older than every object, and is never seen to end.
+///
+/// Only the thread that runs on the stack changes it, and the counts of objects born on it.
+pub struct Stack {
+    pub id: u32,
+    pub depth: Half,
+    /// The slots of the innermost and the outermost frame; 0 without frames.
+    pub top_slot: Word,
+    pub base_slot: Word,
+    /// The number of births so far. It never goes back, even when the record is used again.
+    pub clock: Word,
+    frames: Growing<Frame>,
+    pub candidates: Candidates,
+    /// The kernel's id of the thread that last ran on it.
+    pub thread: Half,
+    /// A [`Kind`](super::stacks::Kind).
+    pub kind: Byte,
+    /// Other threads may know addresses in it.
+    pub shared: Flag,
+    /// The time at which native code was last handed an address in it, and the call.
+    pub lent_at: Word,
+    pub lent_to: Short,
+}
+
+impl Stack {
+    pub fn new(id: u32) -> Stack {
+        Stack {
+            id,
+            depth: Half::new(0),
+            top_slot: Word::new(0),
+            base_slot: Word::new(0),
+            clock: Word::new(0),
+            frames: Growing::new(16),
+            candidates: Candidates::default(),
+            thread: Half::new(0),
+            kind: Byte::new(0),
+            shared: Flag::new(false),
+            lent_at: Word::new(0),
+            lent_to: Short::new(0),
+        }
+    }
+
+    #[inline(always)]
+    pub fn frame(&self, depth: u32) -> &'static Frame {
+        self.frames.at(depth as usize)
+    }
+
+    #[inline(always)]
+    pub fn top(&self) -> &'static Frame {
+        self.frame(self.depth.get())
+    }
+
+    #[inline(always)]
+    pub fn push(&self, slot: usize, site: &'static ReturnSite, context: &'static Context) {
+        let depth = self.depth.get() + 1;
+        if depth as usize == self.frames.length() {
+            self.grow();
+        }
+        let frame = self.frame(depth);
+        frame.slot.set(slot);
+        frame.serial.set(self.clock.get() + 1);
+        frame.site.set(Some(site));
+        frame.context.set(Some(context));
+        frame.lowest_counted.set(0);
+        frame.candidates.reset();
+        self.depth.set(depth);
+        self.top_slot.set(slot);
+    }
+
+    #[cold]
+    fn grow(&self) {
+        self.frames.double(|old, new| {
+            for (old, new) in old.iter().zip(new) {
+                new.slot.set(old.slot.get());
+                new.serial.set(old.serial.get());
+                new.site.set(old.site.get());
+                new.context.set(old.context.get());
+                new.lowest_counted.set(old.lowest_counted.get());
+                new.candidates.copy_from(&old.candidates);
+            }
+        });
+    }
+
+    #[inline(always)]
+    pub fn pop(&self) {
+        self.depth.set(self.depth.get().saturating_sub(1));
+        self.top_slot.set(self.top().slot.get());
+    }
+
+    /// The deepest frame, no deeper than `from`, that passes a test which all shallower ones pass
+    /// too; or 0. It is nearly always one of the first few.
+    #[inline(always)]
+    fn deepest(&self, from: u32, passes: impl Fn(&Frame) -> bool) -> u32 {
+        let (mut low, mut high) = (0, from.min(self.depth.get()));
+        let mut tries = 0;
+        while low < high {
+            let probe = if tries < 4 {
+                high
+            } else {
+                low + (high - low).div_ceil(2)
+            };
+            if passes(self.frame(probe)) {
+                low = probe
+            } else {
+                high = probe - 1
+            }
+            tries += 1;
+        }
+        low
+    }
+
+    /// The home, as of now, of an object born at time `birth` whose home was once `earlier`.
+    #[inline(always)]
+    pub fn home(&self, birth: usize, earlier: u32) -> u32 {
+        self.deepest(earlier, |frame| frame.serial.get() <= birth)
+    }
+
+    /// The frame that `address` lies in, or the innermost if it lies in a younger, unmarked one.
+    #[inline(always)]
+    pub fn frame_holding(&self, address: usize) -> u32 {
+        self.deepest(u32::MAX, |frame| frame.slot.get() >= address)
+    }
+
+    /// The frame whose return address is at `slot`.
+    #[inline(always)]
+    pub fn frame_at(&self, slot: usize) -> Option<u32> {
+        Some(self.frame_holding(slot))
+            .filter(|&depth| depth > 0 && self.frame(depth).slot.get() == slot)
+    }
+
+    /// Whether `address` lies in this stack, given that the thread is on it at `rsp`.
+    #[inline(always)]
+    pub fn holds(&self, address: usize, rsp: usize) -> bool {
+        rsp <= address && address < self.base_slot.get()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::frames::context::WHOLE;
+    use proptest::prelude::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        /// Steps: 0 returns, 1 and 2 call, 3 allocates.
+        #[test]
+        fn the_home_is_the_shallowest_depth_since_the_birth(steps in prop::collection::vec(0..4u8, 0..400)) {
+            let stack = Stack::new(1);
+            let mut objects: Vec<(usize, u32, u32)> = Vec::new();
+            for step in steps {
+                match step {
+                    0 => stack.pop(),
+                    3 => {
+                        stack.clock.set(stack.clock.get() + 1);
+                        objects.push((stack.clock.get(), stack.depth.get(), stack.depth.get()));
+                    }
+                    _ => stack.push(1_000_000 - 64 * stack.depth.get() as usize, &UNKNOWN, &WHOLE),
+                }
+                for (birth, depth, shallowest) in &mut objects {
+                    *shallowest = stack.depth.get().min(*shallowest);
+                    prop_assert_eq!(stack.home(*birth, *depth), *shallowest);
+                }
+            }
+            for depth in 1..=stack.depth.get() {
+                let slot = stack.frame(depth).slot.get();
+                prop_assert_eq!(stack.frame_at(slot), Some(depth));
+                prop_assert_eq!((stack.frame_at(slot - 8), stack.frame_holding(slot - 8)), (None, depth));
+            }
+        }
+    }
+}

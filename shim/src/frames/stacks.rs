@@ -1,0 +1,223 @@
+//! All the shadow stacks of the process, and a thread's moves between them.
+//!
+//! A run of frames that can be followed is a stack of its own, so besides threads and fibers there
+//! is one for a signal handler, and one for each call out of code without unwind tables.
+
+use super::context::{CUT, WHOLE};
+use super::stack::Stack;
+use crate::objects;
+use crate::references::{deaths, sharing};
+use crate::system::cells::{Growing, Link, forever};
+use crate::system::lock::{Latch, Lock};
+use crate::system::{kernel, local};
+use crate::thread::Thread;
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::LazyLock;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    /// It starts a thread.
+    Thread = 1,
+    /// It keeps its frames while other stacks run.
+    Fiber,
+    /// It lies on top of another stack, and has ended once that one runs again.
+    Nested,
+    /// It is a signal handler's, and has ended once any other stack runs.
+    Signal,
+}
+
+struct Registry {
+    /// The stacks in use, by the slot of their outermost frame.
+    by_base: BTreeMap<usize, &'static Stack>,
+    spare: Vec<&'static Stack>,
+    made: u32,
+}
+
+static REGISTRY: Lock<Registry> = Lock::new(Registry {
+    by_base: BTreeMap::new(),
+    spare: Vec::new(),
+    made: 0,
+});
+static BY_ID: LazyLock<Growing<Link<Stack>>> = LazyLock::new(|| Growing::new(16));
+
+/// The stacks other than fibers that a thread has entered and not left, oldest first, each with
+/// the base that it had then.
+pub type Visited = Vec<(&'static Stack, usize)>;
+
+pub fn latch() -> &'static Latch {
+    &REGISTRY.latch
+}
+
+pub fn by_id(id: u32) -> Option<&'static Stack> {
+    BY_ID.at(id as usize).get()
+}
+
+pub fn all() -> Vec<&'static Stack> {
+    REGISTRY.with(|registry| registry.by_base.values().copied().collect())
+}
+
+/// A new, empty stack.
+pub fn make() -> &'static Stack {
+    REGISTRY.with(Registry::make)
+}
+
+impl Registry {
+    fn make(&mut self) -> &'static Stack {
+        self.made += 1;
+        if self.made as usize == BY_ID.length() {
+            BY_ID.double(|old, new| {
+                old.iter()
+                    .zip(new)
+                    .for_each(|(old, new)| new.set(old.get()))
+            });
+        }
+        let stack = forever(Stack::new(self.made));
+        stack.frame(0).context.set(Some(&CUT));
+        BY_ID.at(self.made as usize).set(Some(stack));
+        stack
+    }
+
+    /// Gives up a stack. If it still has frames, when they ended is unknown.
+    fn abandon(&mut self, stack: &'static Stack) {
+        if self.by_base.remove(&stack.base_slot.get()).is_some() {
+            deaths::abandon_frames(stack);
+            stack.base_slot.set(0);
+            self.spare.push(stack);
+        }
+    }
+
+    fn abandon_within(&mut self, memory: Range<usize>) {
+        while let Some((_, &stack)) = self.by_base.range(memory.clone()).next() {
+            self.abandon(stack);
+        }
+    }
+}
+
+/// The stack and depth of the frame whose return address is at `slot`.
+#[cold]
+pub fn find(slot: usize) -> Option<(&'static Stack, u32)> {
+    // Usually the nearest base above; but a fiber's stack may be an array in another's frame.
+    const NEAREST: usize = 8;
+    REGISTRY.with(|registry| {
+        registry
+            .by_base
+            .range(slot..)
+            .take(NEAREST)
+            .find_map(|(_, &stack)| Some((stack, stack.frame_at(slot)?)))
+    })
+}
+
+/// Abandons the stacks in memory that the program is giving back.
+pub fn abandon_within(memory: Range<usize>) {
+    REGISTRY.with(|registry| registry.abandon_within(memory));
+}
+
+/// Moves the thread to a new stack, whose frames have their return addresses in `slots`.
+pub fn open(thread: &mut Thread, slots: Range<usize>, kind: Kind) {
+    let base = slots.end;
+    // The barrier's filter passes only values that have a shadow, and must pass stack addresses.
+    objects::shadow::make_spot(base);
+    let holder = objects::at(base);
+    let kind = if kind == Kind::Nested && (holder.is_some() || !on_thread_stack(base)) {
+        Kind::Fiber
+    } else {
+        kind
+    };
+    if let Some(holder) = holder {
+        holder.becomes_stack();
+    }
+    let stack = REGISTRY.with(|registry| {
+        registry.abandon_within(slots.start..base + 1);
+        let stack = registry.spare.pop().unwrap_or_else(|| registry.make());
+        stack.base_slot.set(base);
+        registry.by_base.insert(base, stack);
+        stack
+    });
+    stack.kind.set(kind as u8);
+    stack.shared.set(false);
+    stack
+        .frame(0)
+        .context
+        .set(Some(if kind == Kind::Thread { &WHOLE } else { &CUT }));
+    match kind {
+        Kind::Fiber => sharing::note_fiber(),
+        _ => thread.visited.push((stack, base)),
+    }
+    stack.thread.set(thread.identity.id.get());
+    thread.stack = stack;
+}
+
+/// Whether an address could lie in the stack that this thread was started on. Taking a fiber for
+/// a nested stack loses its frames; the opposite would keep frames that have ended.
+fn on_thread_stack(address: usize) -> bool {
+    unsafe extern "C" {
+        static __libc_stack_end: usize;
+    }
+    static SIZE: LazyLock<usize> = LazyLock::new(|| {
+        kernel::limit(libc::RLIMIT_STACK)
+            .unwrap_or(usize::MAX)
+            .clamp(8 << 20, 1 << 30)
+    });
+    // SAFETY: the loader sets it once. Other threads have their control block atop their stack.
+    [unsafe { __libc_stack_end }, local::thread_pointer()]
+        .iter()
+        .any(|top| top.wrapping_sub(address) < *SIZE)
+}
+
+/// Moves the thread to a stack that it has been found to run on.
+#[cold]
+pub fn resume(thread: &mut Thread, stack: &'static Stack) {
+    let below = thread
+        .visited
+        .iter()
+        .rposition(|each| std::ptr::eq(each.0, stack));
+    let is_signal = |each: &(&Stack, usize)| each.0.kind.get() == Kind::Signal as u8;
+    let kept = match below {
+        Some(position) => position + 1,
+        None => thread
+            .visited
+            .iter()
+            .position(is_signal)
+            .unwrap_or(thread.visited.len()),
+    };
+    leave_from(thread, kept);
+    stack.thread.set(thread.identity.id.get());
+    thread.stack = stack;
+}
+
+fn leave_from(thread: &mut Thread, position: usize) {
+    for (stack, base) in thread.visited.drain(position..) {
+        // Else it was abandoned already, and the record may be another thread's by now.
+        REGISTRY.with(|registry| (stack.base_slot.get() == base).then(|| registry.abandon(stack)));
+    }
+}
+
+/// The thread's stack has lost its last frame.
+#[cold]
+pub fn close(thread: &mut Thread) {
+    let stack = std::mem::replace(&mut thread.stack, thread.nowhere);
+    match thread
+        .visited
+        .iter()
+        .rposition(|each| std::ptr::eq(each.0, stack))
+    {
+        Some(position) => leave_from(thread, position),
+        None => REGISTRY.with(|registry| registry.abandon(stack)),
+    }
+}
+
+/// Clears a state for a new thread.
+pub fn leave_all(thread: &mut Thread) {
+    leave_from(thread, 0);
+    thread.stack = thread.nowhere;
+    thread.nowhere.thread.set(thread.identity.id.get());
+}
+
+/// In a forked child: every stack is the parent's.
+pub fn forget_all() {
+    REGISTRY.with(|registry| {
+        registry.by_base.clear();
+        registry.spare.clear();
+    });
+}

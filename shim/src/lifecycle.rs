@@ -1,0 +1,173 @@
+//! The start, the forks and the end of a process, and the end of its threads.
+
+use crate::frames::walk::{self, Start};
+use crate::frames::{context, stacks};
+use crate::modules::elf::Elf;
+use crate::modules::next::{self, FoundObject, Next};
+use crate::objects::{shadow, store};
+use crate::references::exit_scan;
+use crate::settings::{Settings, settings};
+use crate::system::cells::{Flag, Half, Word};
+use crate::system::cold::on_stack;
+use crate::system::local::local;
+use crate::system::lock::{Latch, Lock};
+use crate::system::{heap, kernel, memory};
+use crate::{program, recording, status, thread};
+
+/// The process that is being recorded. A child of `vfork` shares this memory, but not this id.
+static PROCESS: Half = Half::new(0);
+static LOADER: [Word; 2] = [Word::new(0), Word::new(0)];
+static SHIM: [Word; 2] = [Word::new(0), Word::new(0)];
+/// The scan at exit holds this while it reads blocks that other threads might free.
+static SCAN: Lock<()> = Lock::new(());
+static SCANNING: Flag = Flag::new(false);
+
+#[inline(always)]
+pub fn is_in_loader(address: usize) -> bool {
+    (LOADER[0].get()..LOADER[1].get()).contains(&address)
+}
+
+pub fn is_in_shim(address: usize) -> bool {
+    (SHIM[0].get()..SHIM[1].get()).contains(&address)
+}
+
+fn locate(range: &[Word; 2], address: usize) -> Option<Elf> {
+    let mut found = FoundObject::default();
+    next::find_object(address, &mut found).then_some(())?;
+    range[0].set(found.start);
+    range[1].set(found.end);
+    // SAFETY: callers ask only about modules that are never unloaded.
+    Some(unsafe { Elf::new(found.link_map) })
+}
+
+/// Starts recording, if it can. If it cannot, the program runs as it would alone.
+pub fn start<'a>(environment: impl Iterator<Item = &'a [u8]>) -> bool {
+    let settings = Settings::parse(environment).install();
+    if settings
+        .only_child_of
+        .is_some_and(|parent| parent != kernel::parent_id())
+    {
+        return false;
+    }
+    locate(&SHIM, start_hooks as *const () as usize);
+    if !recording::open(&kernel::read_link(c"/proc/self/exe").unwrap_or_default()) {
+        return false;
+    }
+    status::choose_mode(!settings.quick);
+    start_hooks().is_some()
+}
+
+fn start_hooks() -> Option<()> {
+    static MALLOC: Next = Next::new("malloc");
+    static LOADER_SYMBOL: Next = Next::new("_dl_allocate_tls");
+    locate(&LOADER, LOADER_SYMBOL.address())?;
+    let allocator = locate(&[Word::new(0), Word::new(0)], MALLOC.address())?;
+    let scarce = memory::address_space_is_scarce();
+    shadow::start(scarce, allocator.symbol(b"gnu_get_libc_version").is_none())?;
+    store::start(scarce)?;
+    program::start()?;
+    program::with(|program| program.announce(false));
+    thread::watch_exits(thread_ends);
+    // SAFETY: registered first, so they run last before a fork and first after it.
+    unsafe { libc::pthread_atfork(Some(before_fork), Some(after_fork), Some(in_child)) };
+    PROCESS.set(kernel::process_id());
+    status::begin();
+    Some(())
+}
+
+/// `pthread_exit` and cancellation leave frames that never return.
+#[unsafe(naked)]
+unsafe extern "C" fn thread_ends(_: *mut libc::c_void) {
+    unsafe extern "C" fn end_frames(slot: usize, rbp: usize) {
+        // SAFETY: `thread_ends` has just passed its own return slot, and `rbp` untouched.
+        let start = unsafe { Start::new(slot, rbp) };
+        thread::enter(|thread, local| {
+            walk::at_event(thread, local, start, start.site());
+            thread.exiting();
+        });
+    }
+    std::arch::naked_asm!("mov rdi, rsp", "mov rsi, rbp", "jmp {}", sym end_frames)
+}
+
+/// Every lock, in the order in which they nest.
+fn latches() -> [&'static Latch; 7] {
+    [
+        &SCAN.latch,
+        program::latch(),
+        thread::latch(),
+        stacks::latch(),
+        store::latch(),
+        recording::latch(),
+        heap::latch(),
+    ]
+}
+
+/// The signal mask of the thread that is forking. The locks make it one thread's at a time.
+static FORKING_MASK: Word = Word::new(0);
+
+extern "C" fn before_fork() {
+    let mask = kernel::mask_signals(libc::SIG_SETMASK, u64::MAX);
+    latches().into_iter().for_each(Latch::acquire);
+    FORKING_MASK.set(mask as usize);
+}
+
+fn release_latches() -> u64 {
+    let mask = FORKING_MASK.get() as u64;
+    // SAFETY: `before_fork` acquired them.
+    latches()
+        .into_iter()
+        .for_each(|latch| unsafe { latch.release() });
+    mask
+}
+
+extern "C" fn after_fork() {
+    kernel::mask_signals(libc::SIG_SETMASK, release_latches());
+}
+
+/// The child starts a recording of its own, in which inherited objects and frames have no part.
+extern "C" fn in_child() {
+    let mask = release_latches();
+    recording::forget_process();
+    context::forget_all();
+    stacks::forget_all();
+    store::forget_all();
+    thread::forget_all();
+    PROCESS.set(kernel::process_id());
+    if settings().only_child_of.is_none() {
+        status::begin();
+    }
+    kernel::mask_signals(libc::SIG_SETMASK, mask);
+}
+
+/// Ends the recording, with the scan at exit if references were counted.
+pub fn finish(exit: Start) {
+    // An exit may come on a small stack, such as a signal handler's.
+    const SCAN_STACK: usize = 1 << 20;
+    if kernel::process_id() != PROCESS.get() || !recording::has_process() {
+        return;
+    }
+    thread::enter(|thread, local| {
+        walk::at_event(thread, local, exit, exit.site());
+        SCAN.with(|()| {
+            SCANNING.set(true);
+            if status::recording() {
+                status::end();
+                let finished = !status::counting()
+                    || memory::map_private(SCAN_STACK).is_some_and(|stack| {
+                        // SAFETY: the stack was just mapped for this.
+                        unsafe { on_stack(stack + SCAN_STACK, || exit_scan::run(thread, exit)) }
+                    });
+                recording::update_process(|process| process.finished = finished.into());
+            }
+            SCANNING.set(false);
+        });
+    });
+}
+
+/// Before memory goes back to an allocator, which might unmap it.
+#[inline(always)]
+pub fn wait_for_exit_scan() {
+    if SCANNING.get() && !local().is_busy() {
+        SCAN.with(|()| {});
+    }
+}

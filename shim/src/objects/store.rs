@@ -1,0 +1,148 @@
+//! The array of object records, and the references that name them.
+
+use super::record::{Object, state};
+use crate::status;
+use crate::system::cells::{Half, Word};
+use crate::system::lock::{Latch, Lock};
+use crate::system::memory;
+use stackable_format::Stop;
+use std::ops::Range;
+
+/// Ids pass between threads this many at a time.
+const BATCH: u32 = 256;
+
+static RECORDS: Word = Word::new(0);
+static CAPACITY: Half = Half::new(0);
+/// Lower ids mean no object: 0 always, and in a forked child those of the parent's objects.
+static FIRST_ID: Half = Half::new(1);
+static NEXT_ID: Half = Half::new(1);
+static SPARE: Lock<Vec<u32>> = Lock::new(Vec::new());
+
+pub fn latch() -> &'static Latch {
+    &SPARE.latch
+}
+
+pub fn start(scarce: bool) -> Option<()> {
+    let capacity: u32 = if scarce { 1 << 20 } else { 1 << 30 };
+    let length = capacity as usize * size_of::<Object>();
+    let records = memory::map_table(length)?;
+    // SAFETY: leaving the records out of core dumps discards nothing.
+    unsafe { memory::advise(&(records..records + length), libc::MADV_DONTDUMP) };
+    RECORDS.set(records);
+    CAPACITY.set(capacity);
+    Some(())
+}
+
+/// In a forked child: every object so far is the parent's.
+pub fn forget_all() {
+    FIRST_ID.set(NEXT_ID.get());
+    SPARE.with(Vec::clear);
+}
+
+/// An object with its id.
+#[derive(Clone, Copy)]
+pub struct Known {
+    pub id: u32,
+    record: &'static Object,
+}
+
+impl std::ops::Deref for Known {
+    type Target = Object;
+
+    #[inline(always)]
+    fn deref(&self) -> &Object {
+        self.record
+    }
+}
+
+#[inline(always)]
+fn record(id: u32) -> Known {
+    // SAFETY: every id was handed out by `refill`, below the capacity; zeros are a valid record.
+    Known {
+        id,
+        record: unsafe { &*(RECORDS.get() as *const Object).add(id as usize) },
+    }
+}
+
+/// The object with an id that was read from the shadow.
+#[inline(always)]
+pub(super) fn by_id(id: u32) -> Option<Known> {
+    (id >= FIRST_ID.get()).then(|| record(id))
+}
+
+/// The ids that objects of this process may have.
+pub fn ids() -> Range<u32> {
+    FIRST_ID.get()..NEXT_ID.get()
+}
+
+/// Every object that has not been freed.
+pub fn all() -> impl Iterator<Item = Known> {
+    ids()
+        .map(record)
+        .filter(|object| object.state.get() != state::UNUSED)
+}
+
+/// What a counted slot holds: an id in the low half and its generation in the high half. Most
+/// objects are freed while slots still name them, and the generation makes those stale.
+pub mod reference {
+    use super::{Known, by_id};
+
+    /// Set in the slots of a dead object, which no longer count, but show what its death released.
+    pub const RELEASED: usize = 1 << 63;
+
+    #[inline(always)]
+    pub fn to(object: Known) -> usize {
+        (object.generation.get() as usize) << 32 & !RELEASED | object.id as usize
+    }
+
+    /// The object that a reference counts for: none if it is 0, stale or released.
+    #[inline(always)]
+    pub fn target(reference: usize) -> Option<Known> {
+        by_id(reference as u32).filter(|&object| to(object) == reference)
+    }
+}
+
+/// One thread's spare records. The one given up last is used first, while it is still cached.
+#[derive(Default)]
+pub struct SpareIds(Vec<u32>);
+
+impl SpareIds {
+    #[inline(always)]
+    pub fn take(&mut self) -> Option<Known> {
+        self.0.pop().or_else(|| self.refill()).map(record)
+    }
+
+    #[cold]
+    fn refill(&mut self) -> Option<u32> {
+        SPARE.with(|spare| {
+            self.0
+                .extend(spare.drain(spare.len().saturating_sub(BATCH as usize)..));
+            let next = NEXT_ID.get();
+            if self.0.is_empty() && next + BATCH <= CAPACITY.get() {
+                NEXT_ID.set(next + BATCH);
+                self.0.extend((next..next + BATCH).rev());
+            }
+        });
+        if self.0.is_empty() {
+            status::stop(Stop::Memory);
+        }
+        self.0.pop()
+    }
+
+    #[inline(always)]
+    pub fn give(&mut self, object: Known) {
+        object.state.set(state::UNUSED);
+        object
+            .generation
+            .set(object.generation.get().wrapping_add(1));
+        self.0.push(object.id);
+        if self.0.len() >= 4 * BATCH as usize {
+            self.share();
+        }
+    }
+
+    #[cold]
+    fn share(&mut self) {
+        SPARE.with(|spare| spare.extend(self.0.drain(..2 * BATCH as usize)));
+    }
+}

@@ -1,0 +1,131 @@
+//! Each frame's list of the objects that may die when it ends.
+//!
+//! Every live, unpinned object with a count of zero is listed at its stamp. A list may also hold
+//! objects that have since gained a reference or been freed; they drop out when it is next read.
+
+use crate::frames::stack::Stack;
+use crate::objects::record::traits;
+use crate::objects::store::{Known, reference};
+use crate::system::cells::{Growing, Half, Word};
+use crate::system::cold::aside;
+
+/// A frame is first tidied when its list is this long.
+pub const FIRST_LIMIT: u32 = 32;
+
+#[derive(Default)]
+pub struct List {
+    /// The index of the first node, or 0.
+    head: Half,
+    length: Half,
+    /// The length at which the frame is crowded.
+    pub limit: Half,
+}
+
+impl List {
+    #[inline(always)]
+    pub fn reset(&self) {
+        self.head.set(0);
+        self.length.set(0);
+        self.limit.set(FIRST_LIMIT);
+    }
+
+    pub fn copy_from(&self, other: &List) {
+        self.head.set(other.head.get());
+        self.length.set(other.length.get());
+        self.limit.set(other.limit.get());
+    }
+
+    pub fn is_crowded(&self) -> bool {
+        self.length.get() >= self.limit.get()
+    }
+}
+
+#[derive(Default)]
+struct Node {
+    reference: Word,
+    next: Half,
+}
+
+/// The nodes of one stack's lists.
+pub struct Candidates {
+    nodes: Growing<Node>,
+    spare: Half,
+    used: Half,
+    /// The depth of a frame whose list has passed its limit, or 0.
+    pub crowded: Half,
+}
+
+impl Default for Candidates {
+    fn default() -> Self {
+        Candidates {
+            nodes: Growing::new(16),
+            spare: Half::new(0),
+            used: Half::new(0),
+            crowded: Half::new(0),
+        }
+    }
+}
+
+impl Candidates {
+    /// Lists an object at its stamp, which must be up to date, unless it is listed or cannot die
+    /// by its count.
+    #[inline(always)]
+    pub fn enlist(&self, stack: &Stack, object: Known) {
+        let depth = object.stamp.get();
+        if object.is(traits::LISTED) || object.pinned.get() || depth == 0 {
+            return;
+        }
+        object.set(traits::LISTED, true);
+        let index = match self.spare.get() {
+            0 => aside(|| self.fresh_node()),
+            index => index,
+        };
+        let (node, list) = (
+            self.nodes.at(index as usize),
+            &stack.frame(depth).candidates,
+        );
+        self.spare.set(node.next.get());
+        node.reference.set(reference::to(object));
+        node.next.set(list.head.get());
+        list.head.set(index);
+        list.length.set(list.length.get() + 1);
+        if list.is_crowded() {
+            self.crowded.set(depth);
+        }
+    }
+
+    #[cold]
+    fn fresh_node(&self) -> u32 {
+        let index = self.used.get() + 1;
+        if index as usize == self.nodes.length() {
+            self.nodes.double(|old, new| {
+                for (old, new) in old.iter().zip(new) {
+                    new.reference.set(old.reference.get());
+                    new.next.set(old.next.get());
+                }
+            });
+        }
+        self.used.set(index);
+        index
+    }
+
+    /// Takes the next object that is still a candidate off a list.
+    #[inline(always)]
+    pub fn take(&self, list: &List) -> Option<Known> {
+        while list.head.get() != 0 {
+            let index = list.head.get();
+            let node = self.nodes.at(index as usize);
+            list.head.set(node.next.get());
+            list.length.set(list.length.get().wrapping_sub(1));
+            node.next.set(self.spare.get());
+            self.spare.set(index);
+            if let Some(object) = reference::target(node.reference.get()) {
+                object.set(traits::LISTED, false);
+                if object.is_candidate() {
+                    return Some(object);
+                }
+            }
+        }
+        None
+    }
+}

@@ -1,0 +1,124 @@
+//! The scan at exit, which settles every object that was not freed.
+
+use super::roots::{self, Readable};
+use super::{counts, cycles, revival};
+use crate::frames::walk::Start;
+use crate::objects::record::{state, traits};
+use crate::objects::shadow;
+use crate::objects::store::{self, Known, reference};
+use crate::objects::tally::Outcome;
+use crate::thread::Thread;
+use stackable_format::{Ending, Place, doubt};
+
+/// Returns whether the scan could be done.
+pub fn run(thread: &mut Thread, exit: Start) -> bool {
+    let Some(readable) = Readable::now() else {
+        return false;
+    };
+    let own_stack = thread.stack.id;
+    // Other threads' registers and innermost frames are out of sight.
+    let may_be_held =
+        |object: Known| object.stack.get() != own_stack && cycles::stamp_is_running(object);
+
+    let mut marks = Marks {
+        reached: vec![false; store::ids().end as usize],
+        pending: Vec::new(),
+    };
+    for root in roots::all(thread, exit, &readable) {
+        readable.each_word(root.range, |address, value| {
+            marks.word(address, value, root.near_allocator)
+        });
+    }
+    store::all()
+        .filter(|&object| object.is_candidate() && may_be_held(object))
+        .for_each(|object| marks.reach(object));
+    while let Some(object) = marks.pending.pop() {
+        revival::if_dead(thread, object);
+        if object.state.get() == state::LIVE && !object.is(traits::POINTER_FREE) {
+            readable.each_word(object.start.get()..object.end(), |address, value| {
+                marks.word(address, value, true)
+            });
+        }
+    }
+
+    cycles::declare_dead(thread, |object| !marks.has(object), may_be_held);
+    for object in store::all().filter(|object| !object.is_dead()) {
+        let ending = if marks.has(object) || may_be_held(object) {
+            Ending::Alive
+        } else {
+            Ending::Unreachable
+        };
+        let doubts = object.doubts.get() & doubt::HANDED;
+        thread.ledger.end(
+            &object,
+            Outcome {
+                ending,
+                home: 0,
+                at: Place::UNKNOWN,
+                doubts,
+            },
+        );
+    }
+    true
+}
+
+struct Marks {
+    reached: Vec<bool>,
+    pending: Vec<Known>,
+}
+
+impl Marks {
+    fn has(&self, object: Known) -> bool {
+        self.reached
+            .get(object.id as usize)
+            .is_none_or(|&reached| reached)
+    }
+
+    fn reach(&mut self, object: Known) {
+        if !self.has(object) {
+            self.reached[object.id as usize] = true;
+            self.pending.push(object);
+        }
+    }
+
+    #[inline(always)]
+    fn word(&mut self, address: usize, value: usize, near_allocator: bool) {
+        let Some(object) = counts::target(value) else {
+            return;
+        };
+        let is_counted =
+            || shadow::spot(address).is_some_and(|spot| spot.slot().get() == reference::to(object));
+        let from_glibc =
+            object.traits.get() & (traits::SPACED | traits::COLLECTED) == traits::SPACED;
+        if near_allocator
+            && from_glibc
+            && value == object.start.get() + next_chunk(object.size.get())
+            && !is_counted()
+        {
+            return;
+        }
+        self.reach(object);
+    }
+}
+
+/// How far into one of glibc's blocks the next chunk's header starts. The arena's lists, and blocks
+/// that once were on them, point there.
+fn next_chunk(size: usize) -> usize {
+    (size + 8).next_multiple_of(16).max(32) - 16
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_next_chunk_starts_in_the_last_usable_word() {
+        for size in [0, 1, 24, 25, 100, 1000] {
+            // SAFETY: the block is only measured.
+            let usable = unsafe { libc::malloc_usable_size(libc::malloc(size)) };
+            // A free chunk that is too small to split is handed out whole.
+            assert!(
+                [usable - 8, usable.saturating_sub(24)].contains(&super::next_chunk(size)),
+                "{size}"
+            );
+        }
+    }
+}

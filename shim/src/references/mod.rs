@@ -1,0 +1,21 @@
+//! Counts references, and works out when each object dies.
+//!
+//! Slots in the heap, in globals and in older frames are counted. Locals and registers are not:
+//! an object whose count is zero is a *candidate* of its current home, and dies when that frame
+//! ends without returning it. No older frame has run since its birth, so none can hold it.
+
+pub mod barrier;
+mod bulk;
+pub mod candidates;
+pub mod counts;
+pub mod cycles;
+pub mod deaths;
+pub mod exit_scan;
+pub mod frame_scan;
+pub mod gate;
+mod graph;
+mod native_table;
+pub mod natives;
+pub mod revival;
+mod roots;
+pub mod sharing;

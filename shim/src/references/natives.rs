@@ -1,0 +1,205 @@
+//! Names native functions, and makes the gates through which watched code calls them.
+
+use super::gate::{Effect, Gate, STACK_ARGUMENTS};
+use super::native_table::{self, Behaviour};
+use crate::code::emit::{GATE_MARKER, NEAR_JUMP};
+use crate::modules::Module;
+use crate::program::Program;
+use crate::recording;
+use crate::settings::settings;
+use crate::translate::{barriers, registers};
+use rustc_hash::FxHashMap;
+use stackable_format::{NativeCall, Role};
+use std::collections::hash_map::Entry;
+
+const GENERATED: &str = "generated code";
+
+#[derive(Default)]
+pub struct Natives {
+    /// The id of each name that has been used.
+    ids: FxHashMap<String, u16>,
+    /// For each module asked about, the names of its exported functions by address.
+    exports: FxHashMap<u32, FxHashMap<usize, &'static str>>,
+    /// The code that leads to a destination which is, or will be bound to, a function.
+    entrances: FxHashMap<(usize, usize), usize>,
+    numbers: FxHashMap<Gate, u32>,
+}
+
+impl Natives {
+    fn id(&mut self, name: &str) -> u16 {
+        // The last id serves every further name.
+        let name = if self.ids.len() < usize::from(u16::MAX) - 1 || self.ids.contains_key(name) {
+            name
+        } else {
+            "native code"
+        };
+        let next = (self.ids.len() + 1) as u16;
+        *self.ids.entry(name.to_owned()).or_insert_with(|| {
+            announce(name, next);
+            next
+        })
+    }
+
+    /// Writes the record of every name, for a new process.
+    pub fn announce(&self) {
+        self.ids.iter().for_each(|(name, &id)| announce(name, id));
+    }
+
+    pub fn forget(&mut self, module: &Module) {
+        self.exports.remove(&module.id);
+        self.entrances.clear();
+    }
+
+    /// The number that stands for a gate in its markers.
+    pub fn number(&mut self, gate: Gate) -> u32 {
+        *self.numbers.entry(gate).or_insert_with(|| gate.register())
+    }
+
+    fn export(&mut self, module: &Module, address: usize) -> Option<&'static str> {
+        let exports = self.exports.entry(module.id).or_insert_with(|| {
+            let mut names = FxHashMap::<usize, &'static str>::default();
+            // Only glibc's resolvers are known to be safe to run again.
+            let safe = |indirect: bool| !indirect || module.role == Role::Runtime;
+            for symbol in module
+                .elf
+                .symbols()
+                .filter(|symbol| symbol.is_function() && safe(symbol.is_indirect()))
+            {
+                let Ok(name) = str::from_utf8(symbol.name) else {
+                    continue;
+                };
+                match names.entry(symbol.address()) {
+                    Entry::Occupied(other)
+                        if native_table::rank(other.get()) <= native_table::rank(name) => {}
+                    entry => _ = entry.insert_entry(name),
+                }
+            }
+            names
+        });
+        exports.get(&address).copied()
+    }
+}
+
+fn announce(name: &str, id: u16) {
+    if recording::has_process() {
+        recording::add(
+            NativeCall {
+                id: id.into(),
+                reserved: 0,
+            },
+            name.as_bytes(),
+        );
+    }
+}
+
+/// A function's symbol, or else the file that it lies in.
+fn name(program: &mut Program, function: usize) -> String {
+    let Some(number) = program.known(function) else {
+        return GENERATED.to_owned();
+    };
+    let module = &program.modules[number];
+    match program.natives.export(module, function) {
+        Some(symbol) => symbol.to_owned(),
+        None => format!("code in {}", String::from_utf8_lossy(module.file_name())),
+    }
+}
+
+/// The native call to blame for a block that a native function allocates or is returned; or 0 if
+/// the function only passes it on.
+pub fn keeper(program: &mut Program, function: usize) -> u16 {
+    let role = program
+        .known(function)
+        .map(|number| program.modules[number].role);
+    let name = name(program, function);
+    if role == Some(Role::Shim)
+        || role == Some(Role::Runtime) && native_table::passes_block_on(&name)
+    {
+        return 0;
+    }
+    program.natives.id(&name)
+}
+
+/// What is known of a function in glibc, libgcc, the allocator or the shim.
+pub fn behaviour(program: &mut Program, function: usize) -> Option<Behaviour> {
+    let module = &program.modules[program.known(function)?];
+    let listed = matches!(module.role, Role::Runtime | Role::Allocator | Role::Shim);
+    native_table::behaviour(listed.then(|| program.natives.export(module, function))??)
+}
+
+/// What a call of a native function does, if anything that matters.
+fn gate(program: &mut Program, function: usize) -> Option<Gate> {
+    let module = program
+        .known(function)
+        .map(|number| &program.modules[number]);
+    let is_allocator =
+        module.is_some_and(|module| matches!(module.role, Role::Allocator | Role::Shim));
+    let is_maths = module.is_some_and(|module| {
+        module.role == Role::Runtime && module.file_name().starts_with(b"libm.")
+    });
+    let strict = settings().strict_native;
+    let (effect, kept) = match behaviour(program, function) {
+        Some(Behaviour { effect, .. }) if is_allocator => (effect, 0),
+        None if is_allocator || is_maths && !strict => (Effect::None, 0),
+        Some(Behaviour {
+            effect,
+            arity,
+            variadic,
+            ..
+        }) if strict => {
+            let effect = if effect == Effect::SystemCall {
+                Effect::None
+            } else {
+                effect
+            };
+            (
+                effect,
+                ((1 << arity) - 1) | if variadic { STACK_ARGUMENTS } else { 0 },
+            )
+        }
+        Some(Behaviour { effect, kept, .. }) => (effect, kept),
+        None => {
+            let read = registers::arguments_read(program, function);
+            (
+                Effect::Jumps,
+                read | if read & 1 << 5 != 0 {
+                    STACK_ARGUMENTS
+                } else {
+                    0
+                },
+            )
+        }
+    };
+    if effect == Effect::None && kept == 0 {
+        return None;
+    }
+    let name = name(program, function);
+    Some(Gate {
+        effect,
+        kept,
+        call: program.natives.id(&name),
+    })
+}
+
+/// Where watched code must go in order to reach `destination`, which is the native `function` or
+/// the loader's way of binding it. None if there is no room for a gate.
+pub fn entrance(program: &mut Program, function: usize, destination: usize) -> Option<usize> {
+    if let Some(&known) = program.natives.entrances.get(&(function, destination)) {
+        return Some(known);
+    }
+    let entrance = match gate(program, function) {
+        None => destination,
+        Some(gate) => {
+            let number = program.natives.number(gate);
+            const SIZE: usize = 5 + NEAR_JUMP + GATE_MARKER + 8 + 14;
+            program.area_for(destination)?.stub(SIZE, |emitter, area| {
+                barriers::gate(emitter, area, number);
+                emitter.jump(destination);
+            })?
+        }
+    };
+    program
+        .natives
+        .entrances
+        .insert((function, destination), entrance);
+    Some(entrance)
+}

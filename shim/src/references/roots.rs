@@ -1,0 +1,172 @@
+//! Where the scan at exit starts, and which memory it may read.
+
+use crate::frames::stacks;
+use crate::frames::walk::Start;
+use crate::modules::next::Next;
+use crate::program;
+use crate::system::kernel::{self, File};
+use crate::system::memory::{self, PAGE};
+use crate::thread::{self, Thread};
+use stackable_format::Role;
+use std::ops::Range;
+
+/// The readable mappings of the process, in address order.
+pub struct Readable(Vec<Range<usize>>);
+
+impl Readable {
+    pub fn now() -> Option<Readable> {
+        let file = File::open(b"/proc/thread-self/maps", libc::O_RDONLY).ok()?;
+        let (mut text, mut buffer) = (Vec::new(), vec![0; 16 * PAGE]);
+        while let length @ 1.. = file.read(&mut buffer).ok()? {
+            text.extend_from_slice(&buffer[..length]);
+        }
+        Some(Self::parse(&String::from_utf8_lossy(&text)))
+    }
+
+    fn parse(maps: &str) -> Readable {
+        let mapping = |line: &str| {
+            let (start, rest) = line.split_once('-')?;
+            let (end, rest) = rest.split_once(' ')?;
+            let range =
+                usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?;
+            rest.starts_with('r').then_some(range)
+        };
+        Readable(maps.lines().filter_map(mapping).collect())
+    }
+
+    fn parts(&self, range: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+        let first = self.0.partition_point(|mapping| mapping.end <= range.start);
+        let overlapping = self.0[first..]
+            .iter()
+            .take_while(move |mapping| mapping.start < range.end);
+        overlapping.map(move |mapping| mapping.start.max(range.start)..mapping.end.min(range.end))
+    }
+
+    /// Visits the aligned words of a range that can be read, with their addresses.
+    pub fn each_word(&self, range: Range<usize>, mut visit: impl FnMut(usize, usize)) {
+        for part in self.parts(range.start.next_multiple_of(8)..range.end) {
+            each_used_part(part, |used| {
+                // SAFETY: it was readable just now, and other threads' frees wait for the scan.
+                unsafe { memory::words(used) }.for_each(|(address, value)| visit(address, value));
+            });
+        }
+    }
+
+    fn word(&self, address: usize) -> usize {
+        let mut word = 0;
+        self.each_word(address..address.saturating_add(8), |_, value| word = value);
+        word
+    }
+}
+
+/// Of a huge range, only the pages that are in memory or in swap: the others hold zeros, or what
+/// their file holds.
+fn each_used_part(range: Range<usize>, mut visit: impl FnMut(Range<usize>)) {
+    const HUGE: usize = 1 << 20;
+    const PRESENT_OR_SWAPPED: u64 = 3 << 62;
+    let pages = memory::pages(&range);
+    let states = (range.len() >= HUGE)
+        .then(|| kernel::page_states(&pages))
+        .flatten();
+    let Some(states) = states else {
+        return visit(range);
+    };
+    for (page, state) in pages.step_by(PAGE).zip(states) {
+        if state & PRESENT_OR_SWAPPED != 0 {
+            visit(page.max(range.start)..(page + PAGE).min(range.end));
+        }
+    }
+}
+
+pub struct Root {
+    pub range: Range<usize>,
+    /// It may hold glibc's pointers to the headers of free chunks.
+    pub near_allocator: bool,
+}
+
+/// Globals, thread-locals and running frames; never dead stack, or the shim's or allocator's data.
+pub fn all(thread: &Thread, exit: Start, readable: &Readable) -> Vec<Root> {
+    let mut roots = program::with(|program| {
+        let modules = program
+            .modules
+            .iter()
+            .filter(|module| !matches!(module.role, Role::Shim | Role::Allocator));
+        let data = modules.flat_map(|module| {
+            let near_allocator = module.role == Role::Runtime;
+            module
+                .segments(libc::PT_LOAD, libc::PF_W)
+                .map(move |data| Root {
+                    range: data.range.clone(),
+                    near_allocator,
+                })
+        });
+        data.collect::<Vec<Root>>()
+    })
+    .unwrap_or_default();
+    let mut add = |range| {
+        roots.push(Root {
+            range,
+            near_allocator: false,
+        })
+    };
+
+    for identity in thread::living() {
+        thread_locals(identity.pointer.get(), readable)
+            .into_iter()
+            .for_each(&mut add);
+    }
+    // The frames of `exit` itself are full of what ended frames left behind.
+    let in_program = |call: &Start| !matches!(call.site().role, Some(Role::Runtime | Role::Shim));
+    if let (Some(innermost), Some(outermost)) = (exit.calls().find(in_program), exit.calls().last())
+    {
+        add(innermost.slot()..outermost.slot());
+    }
+    for stack in stacks::all()
+        .into_iter()
+        .filter(|stack| stack.id != thread.stack.id)
+    {
+        add(stack.top_slot.get()..stack.base_slot.get());
+    }
+    roots
+}
+
+/// A thread's static thread-locals with its control block, and its vector of dynamic ones.
+fn thread_locals(pointer: usize, readable: &Readable) -> [Range<usize>; 2] {
+    static STATIC_INFO: Next = Next::new("_dl_get_tls_static_info");
+    static CONTROL_SIZE: Next = Next::new("_thread_db_sizeof_pthread");
+    let (mut size, mut alignment, mut control) = (0usize, 0usize, 0);
+    if STATIC_INFO.address() != 0 && CONTROL_SIZE.address() != 0 {
+        // SAFETY: glibc keeps both, with these types, for debuggers and sanitizers.
+        unsafe {
+            STATIC_INFO.function::<extern "C" fn(&mut usize, &mut usize)>()(
+                &mut size,
+                &mut alignment,
+            );
+            control = memory::read::<u32>(CONTROL_SIZE.address()) as usize;
+        }
+    }
+    // The control block's second word points to a vector of pairs, with its length in the pair before.
+    let vector = readable.word(pointer + 8);
+    let length = readable.word(vector.saturating_sub(16)).min(1 << 16);
+    [
+        (pointer + control).saturating_sub(size)..pointer + control,
+        vector..vector.saturating_add((length + 1) * 16),
+    ]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn guard_pages_are_stepped_over() {
+        let readable = Readable::parse(
+            "1000-2000 rw-p 0 0:0 0 [heap]\n2000-3000 ---p 0 0:0 0\n3000-5000 r--p 0 0:0 0 /a-b c\n",
+        );
+        assert_eq!(
+            readable.parts(0x1800..0x4000).collect::<Vec<_>>(),
+            [0x1800..0x2000, 0x3000..0x4000]
+        );
+        assert_eq!(readable.parts(0x2000..0x3000).count(), 0);
+    }
+}

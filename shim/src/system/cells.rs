@@ -1,0 +1,120 @@
+//! Fields that one thread writes and others may glance at.
+//!
+//! They are relaxed atomics, and so compile to plain moves. A race can give a stale answer, but
+//! never a dangling reference, because nothing that they point to is ever freed.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU16, AtomicU32, AtomicUsize};
+
+macro_rules! cell {
+    ($name:ident, $atomic:ty, $value:ty) => {
+        #[doc = concat!("A shared `", stringify!($value), "`.")]
+        #[derive(Default)]
+        #[repr(transparent)]
+        pub struct $name(pub $atomic);
+
+        impl $name {
+            #[allow(dead_code, reason = "not every width is used in a static")]
+            pub const fn new(value: $value) -> Self {
+                Self(<$atomic>::new(value))
+            }
+
+            #[inline(always)]
+            pub fn get(&self) -> $value {
+                self.0.load(Relaxed)
+            }
+
+            #[inline(always)]
+            pub fn set(&self, value: $value) {
+                self.0.store(value, Relaxed)
+            }
+        }
+    };
+}
+
+cell!(Flag, AtomicBool, bool);
+cell!(Byte, AtomicU8, u8);
+cell!(Short, AtomicU16, u16);
+cell!(Half, AtomicU32, u32);
+cell!(Word, AtomicUsize, usize);
+
+/// A shared, optional reference to something that lives for ever.
+#[repr(transparent)]
+pub struct Link<T>(AtomicPtr<T>);
+
+impl<T: Sync> Link<T> {
+    pub const fn none() -> Self {
+        Link(AtomicPtr::new(std::ptr::null_mut()))
+    }
+
+    #[inline(always)]
+    pub fn get(&self) -> Option<&'static T> {
+        // SAFETY: only `set` stores, and it stores null or a `&'static T`.
+        unsafe { self.0.load(Acquire).as_ref() }
+    }
+
+    #[inline(always)]
+    pub fn set(&self, target: Option<&'static T>) {
+        let pointer = target.map_or(std::ptr::null(), std::ptr::from_ref);
+        self.0.store(pointer.cast_mut(), Release)
+    }
+}
+
+impl<T: Sync> Default for Link<T> {
+    fn default() -> Self {
+        Self::none()
+    }
+}
+
+/// Gives a value a home for the rest of the process.
+pub fn forever<T>(value: T) -> &'static T {
+    Box::leak(Box::new(value))
+}
+
+/// An array of cells that one writer can grow while others read. Its length is a power of two,
+/// and indexes wrap around it, so that no access can fail.
+pub struct Growing<T> {
+    items: AtomicPtr<T>,
+    mask: AtomicUsize,
+}
+
+impl<T: Default + Sync + 'static> Growing<T> {
+    pub fn new(length: usize) -> Self {
+        assert!(length.is_power_of_two());
+        let items = Self::blank(length).as_mut_ptr();
+        Growing {
+            items: AtomicPtr::new(items),
+            mask: AtomicUsize::new(length - 1),
+        }
+    }
+
+    fn blank(length: usize) -> &'static mut [T] {
+        (0..length).map(|_| T::default()).collect::<Vec<T>>().leak()
+    }
+
+    #[inline(always)]
+    pub fn length(&self) -> usize {
+        self.mask.load(Acquire) + 1
+    }
+
+    #[inline(always)]
+    pub fn at(&self, index: usize) -> &'static T {
+        let index = index & self.mask.load(Acquire);
+        // SAFETY: the mask is published after the array that it fits, and no array is freed.
+        unsafe { &*self.items.load(Acquire).add(index) }
+    }
+
+    /// Doubles the length; `fill` gets the old items and the new. References to the old items
+    /// stay valid, but are no longer part of the array.
+    pub fn double(&self, fill: impl FnOnce(&[T], &[T])) {
+        let length = self.length();
+        let larger = Self::blank(length * 2);
+        // SAFETY: the one writer sees the array that matches its length.
+        fill(
+            unsafe { std::slice::from_raw_parts(self.items.load(Acquire), length) },
+            larger,
+        );
+        self.items.store(larger.as_mut_ptr(), Release);
+        self.mask.store(length * 2 - 1, Release);
+    }
+}

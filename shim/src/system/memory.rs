@@ -1,0 +1,140 @@
+//! Mappings of the shim's own, and access to the program's memory.
+
+use super::kernel::{self, File};
+use libc::{MAP_ANONYMOUS, MAP_NORESERVE, MAP_PRIVATE, PROT_READ, PROT_WRITE};
+use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+pub const PAGE: usize = 4096;
+/// User addresses fit in this many bits.
+pub const ADDRESS_BITS: u32 = 47;
+/// Bytes below `rsp` that a function may use without moving `rsp`.
+pub const RED_ZONE: usize = 128;
+
+/// Tables go far from the libraries, whose neighbourhood is needed for code.
+static NEXT_TABLE: AtomicUsize = AtomicUsize::new(0x2000_0000_0000);
+/// Address space that tables may still take. It is finite only under `ulimit -v`.
+static ALLOWANCE: AtomicUsize = AtomicUsize::new(usize::MAX);
+
+/// Maps zeroed, private memory that takes no room until it is written.
+pub fn map(hint: usize, length: usize, protection: i32, flags: i32) -> Option<usize> {
+    debug_assert_eq!(flags & libc::MAP_FIXED, 0);
+    let flags = flags | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+    let arguments = [
+        hint,
+        length,
+        protection as usize,
+        flags as usize,
+        usize::MAX,
+        0,
+    ];
+    // SAFETY: without MAP_FIXED nothing is replaced.
+    unsafe { kernel::call(libc::SYS_mmap, arguments) }.ok()
+}
+
+/// Maps part of a file, shared and writable.
+pub fn map_file(file: &File, offset: usize, length: usize) -> Option<usize> {
+    let (protection, flags) = ((PROT_READ | PROT_WRITE) as usize, libc::MAP_SHARED as usize);
+    let arguments = [0, length, protection, flags, file.descriptor(), offset];
+    // SAFETY: without MAP_FIXED nothing is replaced.
+    unsafe { kernel::call(libc::SYS_mmap, arguments) }.ok()
+}
+
+/// Maps writable memory for the shim's bookkeeping.
+pub fn map_private(length: usize) -> Option<usize> {
+    let hint = NEXT_TABLE.fetch_add(length.next_multiple_of(2 << 20), Relaxed);
+    map(hint, length, PROT_READ | PROT_WRITE, 0)
+}
+
+/// Like [`map_private`], but within the allowance that leaves the program most of its limit.
+pub fn map_table(length: usize) -> Option<usize> {
+    ALLOWANCE
+        .fetch_update(Relaxed, Relaxed, |left| left.checked_sub(length))
+        .ok()?;
+    map_private(length)
+}
+
+/// Whether address space is limited or charged for, so that large reservations must be avoided.
+/// If so, this also sets the allowance of [`map_table`].
+pub fn address_space_is_scarce() -> bool {
+    if let Some(limit) = kernel::limit(libc::RLIMIT_AS) {
+        ALLOWANCE.store(limit / 3, Relaxed);
+        return true;
+    }
+    const PROBE: usize = 1 << 40;
+    // SAFETY: the probe was just mapped and is never used.
+    map(0, PROBE, PROT_READ | PROT_WRITE, 0)
+        .map(|at| unsafe { unmap(at..at + PROBE) })
+        .is_none()
+}
+
+/// # Safety
+/// Nothing may use the range again.
+pub unsafe fn unmap(range: Range<usize>) {
+    // SAFETY: the caller's promise.
+    let _ = unsafe { kernel::call(libc::SYS_munmap, [range.start, range.len()]) };
+}
+
+/// The whole pages around a range.
+pub fn pages(range: &Range<usize>) -> Range<usize> {
+    range.start & !(PAGE - 1)..range.end.next_multiple_of(PAGE)
+}
+
+/// # Safety
+/// The protection must allow every use that is still made of the range's pages.
+pub unsafe fn protect(range: &Range<usize>, protection: i32) -> bool {
+    let range = pages(range);
+    let arguments = [range.start, range.len(), protection as usize];
+    // SAFETY: the caller's promise.
+    unsafe { kernel::call(libc::SYS_mprotect, arguments) }.is_ok()
+}
+
+/// # Safety
+/// The advice must not discard contents that are still needed.
+pub unsafe fn advise(range: &Range<usize>, advice: i32) -> bool {
+    let range = pages(range);
+    // SAFETY: the caller's promise.
+    unsafe {
+        kernel::call(
+            libc::SYS_madvise,
+            [range.start, range.len(), advice as usize],
+        )
+    }
+    .is_ok()
+}
+
+/// # Safety
+/// The address must be readable, and hold a `T`.
+#[inline(always)]
+pub unsafe fn read<T: Copy>(address: usize) -> T {
+    // SAFETY: the caller's promise.
+    unsafe { (address as *const T).read_unaligned() }
+}
+
+/// # Safety
+/// The address must be writable, and the value right for whoever reads it.
+#[inline(always)]
+pub unsafe fn write<T: Copy>(address: usize, value: T) {
+    // SAFETY: the caller's promise.
+    unsafe { (address as *mut T).write_unaligned(value) }
+}
+
+/// # Safety
+/// The range must stay readable for as long as the slice is used.
+pub unsafe fn bytes(range: Range<usize>) -> &'static [u8] {
+    // SAFETY: the caller's promise.
+    unsafe { std::slice::from_raw_parts(range.start as *const u8, range.len()) }
+}
+
+/// Each whole word of a range, counted from its start, with its address.
+///
+/// # Safety
+/// The range must stay readable for as long as the iterator is used.
+#[inline(always)]
+pub unsafe fn words(range: Range<usize>) -> impl Iterator<Item = (usize, usize)> {
+    (0..range.len() / 8).map(move |index| {
+        let address = range.start + index * 8;
+        // SAFETY: the caller's promise.
+        (address, unsafe { read(address) })
+    })
+}

@@ -1,0 +1,136 @@
+//! Each thread's state, and the way into a hook.
+
+use crate::frames::context::Contexts;
+use crate::frames::stack::Stack;
+use crate::frames::stacks::{self, Visited};
+use crate::frames::walk::Walked;
+use crate::objects::store::SpareIds;
+use crate::objects::tally::Ledger;
+use crate::references::{cycles::Schedule, sharing};
+use crate::status;
+use crate::system::cells::{Flag, Half, Word, forever};
+use crate::system::cold::aside;
+use crate::system::kernel;
+use crate::system::local::{self, Local, local};
+use crate::system::lock::{Latch, Lock};
+
+/// Only its own thread uses it, and only inside a hook. When that thread is gone a new one takes
+/// it over, so that memory follows the threads alive at once.
+pub struct Thread {
+    pub identity: &'static Identity,
+    /// The shadow stack of the stack that it runs on, or `nowhere`.
+    pub stack: &'static Stack,
+    /// A stack that never has frames, for when none is known.
+    pub nowhere: &'static Stack,
+    pub visited: Visited,
+    pub walked: Vec<Walked>,
+    pub contexts: Contexts,
+    pub ledger: Ledger,
+    pub spare_ids: SpareIds,
+    pub cycles: Schedule,
+}
+
+/// What other threads may know of a [`Thread`].
+#[derive(Default)]
+pub struct Identity {
+    /// The kernel's id of the thread.
+    pub id: Half,
+    pub pointer: Word,
+    exiting: Flag,
+}
+
+/// Every state's identity and address.
+static THREADS: Lock<Vec<(&'static Identity, usize)>> = Lock::new(Vec::new());
+static EXIT_KEY: Half = Half::new(0);
+
+pub fn latch() -> &'static Latch {
+    &THREADS.latch
+}
+
+/// Runs a hook, unless nothing is being recorded or this thread is inside one already.
+#[inline(always)]
+pub fn enter(hook: impl FnOnce(&mut Thread, &Local)) {
+    let local = local();
+    if !status::recording() || !local.begin() {
+        return;
+    }
+    if local.thread.get() == 0 {
+        aside(|| attach(local));
+    }
+    // SAFETY: the state is this thread's, and `begin` rules out a second borrow.
+    hook(unsafe { &mut *(local.thread.get() as *mut Thread) }, local);
+    local.end();
+}
+
+#[cold]
+fn attach(local: &Local) {
+    let state = THREADS.with(|threads| {
+        if !threads.is_empty() {
+            sharing::note_thread();
+        }
+        let gone = |identity: &Identity| {
+            identity.exiting.get() && !kernel::thread_exists(identity.id.get())
+        };
+        let (identity, state) = threads
+            .iter()
+            .copied()
+            .find(|each| gone(each.0))
+            .unwrap_or_else(|| {
+                let thread = Box::leak(Box::new(Thread::new()));
+                threads.push((thread.identity, std::ptr::from_mut(thread) as usize));
+                threads[threads.len() - 1]
+            });
+        identity.exiting.set(false);
+        identity.id.set(kernel::thread_id());
+        identity.pointer.set(local::thread_pointer());
+        state
+    });
+    // SAFETY: the state is new, or its thread is gone.
+    stacks::leave_all(unsafe { &mut *(state as *mut Thread) });
+    local.thread.set(state);
+    local.lost.set(true);
+    // SAFETY: the key is ours, and among the first 32, which need no allocation.
+    unsafe { libc::pthread_setspecific(EXIT_KEY.get(), state as _) };
+}
+
+impl Thread {
+    fn new() -> Thread {
+        let nowhere = stacks::make();
+        Thread {
+            identity: forever(Identity::default()),
+            stack: nowhere,
+            nowhere,
+            visited: Visited::default(),
+            walked: Vec::new(),
+            contexts: Contexts::default(),
+            ledger: Ledger::default(),
+            spare_ids: SpareIds::default(),
+            cycles: Schedule::default(),
+        }
+    }
+
+    /// Says that the thread is running its last destructors.
+    pub fn exiting(&self) {
+        self.identity.exiting.set(true);
+    }
+}
+
+/// Has `on_exit` called as each thread ends.
+pub fn watch_exits(on_exit: unsafe extern "C" fn(*mut libc::c_void)) {
+    // SAFETY: the key is written through a valid pointer.
+    unsafe { libc::pthread_key_create(EXIT_KEY.0.as_ptr(), Some(on_exit)) };
+}
+
+/// The threads that have a state and still exist.
+pub fn living() -> Vec<&'static Identity> {
+    let all: Vec<_> = THREADS.with(|threads| threads.iter().map(|each| each.0).collect());
+    all.into_iter()
+        .filter(|identity| kernel::thread_exists(identity.id.get()))
+        .collect()
+}
+
+/// In a forked child: every state is the parent's.
+pub fn forget_all() {
+    THREADS.with(Vec::clear);
+    local().thread.set(0);
+}

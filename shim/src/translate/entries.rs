@@ -1,0 +1,149 @@
+//! Diverts each function's entry to its translation, so that calls from native code are watched.
+
+use crate::code::emit::{Emitter, NEAR_JUMP};
+use crate::code::hooks::Hook;
+use crate::modules::Module;
+use crate::system::memory;
+use iced_x86::{Code, Decoder, DecoderOptions, Instruction, Mnemonic};
+use libc::{PROT_EXEC, PROT_READ, PROT_WRITE};
+use std::borrow::Cow;
+use std::ops::Range;
+
+/// The bytes that a patch replaces.
+pub const PATCH: usize = NEAR_JUMP;
+/// The room for an entry's stub.
+const STUB: usize = 16;
+const LONGEST_INSTRUCTION: usize = 15;
+
+/// Patches a module none of whose code is running. On failure it is left as it was.
+pub fn patch(module: &mut Module) -> Option<()> {
+    let count = module.cfi()?.function_count();
+    let mut patches: Vec<(usize, [u8; PATCH])> = Vec::with_capacity(count);
+    for number in 0..count {
+        let cfi = module.cfi()?;
+        let (Some(function), next) = (cfi.callable(number), cfi.start_of(number + 1)) else {
+            continue;
+        };
+        if has_room(module, &function, next) {
+            patches.extend(
+                module
+                    .code_from(function.start)
+                    .and_then(<[u8]>::first_chunk)
+                    .map(|bytes| (function.start, *bytes)),
+            );
+        }
+    }
+
+    let area = module.area.as_mut()?;
+    let first = area.next();
+    let (mut stubs, mut jumps) = (
+        Emitter::new(first),
+        Vec::with_capacity(patches.len() * PATCH),
+    );
+    let mut jump = Emitter::new(0);
+    for &(entry, _) in &patches {
+        jump.restart(entry);
+        jump.branch(Code::Jmp_rel32_64, stubs.here());
+        jumps.extend_from_slice(jump.bytes()?);
+        stubs.skip_red_zone();
+        stubs.call(area.hook(Hook::Link));
+        stubs.align(STUB);
+    }
+    area.append(&stubs.finish()?)?;
+    module.cache.entry_stubs = first..area.next();
+    rewrite(
+        module,
+        patches.iter().map(|patch| patch.0).zip(jumps.chunks(PATCH)),
+    )?;
+    module.cache.patches = patches;
+    Some(())
+}
+
+/// Puts the original entries back, when no more can be translated.
+pub fn unpatch(module: &Module) {
+    rewrite(
+        module,
+        module
+            .cache
+            .patches
+            .iter()
+            .map(|(entry, bytes)| (*entry, &bytes[..])),
+    );
+}
+
+/// A function shorter than a patch needs padding after it.
+fn has_room(module: &Module, function: &Range<usize>, next: Option<usize>) -> bool {
+    let is_padding = |instruction: Instruction| {
+        matches!(instruction.mnemonic(), Mnemonic::Nop | Mnemonic::Int3)
+            && function.start + PATCH <= function.end.next_multiple_of(16)
+    };
+    next.is_none_or(|next| function.start + PATCH <= next)
+        && (function.len() >= PATCH || module.decode(function.end).is_some_and(is_padding))
+}
+
+fn rewrite<'a>(module: &Module, changes: impl Iterator<Item = (usize, &'a [u8])>) -> Option<()> {
+    let text = || module.segments(libc::PT_LOAD, libc::PF_X);
+    // SAFETY: this only adds a permission. Each change lies in an executable segment, and leaves a
+    // whole instruction at a function's entry.
+    unsafe {
+        let writable = text()
+            .all(|segment| memory::protect(&segment.range, PROT_READ | PROT_WRITE | PROT_EXEC));
+        for (address, bytes) in changes.filter(|_| writable) {
+            std::ptr::copy_nonoverlapping(bytes.as_ptr(), address as *mut u8, PATCH);
+        }
+        for segment in text().filter(|segment| segment.flags & libc::PF_W == 0) {
+            memory::protect(&segment.range, PROT_READ | PROT_EXEC);
+        }
+        writable.then_some(())
+    }
+}
+
+impl Module {
+    /// The stub and function of the patched entry whose stub holds `address`.
+    pub fn entry_of_stub(&self, address: usize) -> Option<(usize, usize)> {
+        let stubs = &self.cache.entry_stubs;
+        let index = stubs
+            .contains(&address)
+            .then(|| (address - stubs.start) / STUB)?;
+        Some((stubs.start + index * STUB, self.cache.patches.get(index)?.0))
+    }
+
+    pub fn is_patched(&self, entry: usize) -> bool {
+        self.cache
+            .patches
+            .binary_search_by_key(&entry, |patch| patch.0)
+            .is_ok()
+    }
+
+    fn code_from(&self, address: usize) -> Option<&'static [u8]> {
+        self.segments(libc::PT_LOAD, libc::PF_X)
+            .find(|segment| segment.range.contains(&address))?;
+        self.bytes_from(address)
+    }
+
+    /// Its code as it was before any patch, as far as the range stays in one segment.
+    pub fn pristine(&self, range: Range<usize>) -> Option<Cow<'static, [u8]>> {
+        let code = self.code_from(range.start)?;
+        let mut code = Cow::Borrowed(&code[..range.len().min(code.len())]);
+        let patches = &self.cache.patches;
+        let first = patches.partition_point(|patch| patch.0 + PATCH <= range.start);
+        for (entry, bytes) in patches[first..]
+            .iter()
+            .take_while(|patch| patch.0 < range.end)
+        {
+            for (address, &byte) in (*entry..).zip(bytes) {
+                if let Some(place) = code.to_mut().get_mut(address.wrapping_sub(range.start)) {
+                    *place = byte;
+                }
+            }
+        }
+        Some(code)
+    }
+
+    /// The original instruction at an address, if it is a valid one.
+    pub fn decode(&self, address: usize) -> Option<Instruction> {
+        let code = self.pristine(address..address + LONGEST_INSTRUCTION)?;
+        Some(Decoder::with_ip(64, &code, address as u64, DecoderOptions::NONE).decode())
+            .filter(|each| !each.is_invalid())
+    }
+}

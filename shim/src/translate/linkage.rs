@@ -1,0 +1,91 @@
+//! Sees through the procedure linkage table and the global offset table.
+
+use crate::modules::Module;
+use crate::modules::elf::Elf;
+use crate::system::memory;
+use iced_x86::{Code, Instruction, Register};
+
+/// What a slot leads to.
+#[derive(Clone, Copy)]
+pub enum Binding {
+    Bound(usize),
+    /// The loader binds it on first use, by way of `resolver`; most likely to `function`.
+    Lazy {
+        function: Option<usize>,
+        resolver: usize,
+    },
+}
+
+impl Module {
+    fn linkage_name(&mut self, slot: usize) -> Option<&'static [u8]> {
+        let elf = self.elf;
+        self.cache
+            .linkage
+            .get_or_insert_with(|| elf.linkage_slots().collect())
+            .get(&slot)
+            .copied()
+    }
+
+    /// The slot that an indirect call or jump goes through, if that never changes once bound.
+    pub fn fixed_slot(&mut self, branch: &Instruction) -> Option<usize> {
+        let is_indirect = matches!(branch.code(), Code::Call_rm64 | Code::Jmp_rm64);
+        let is_plain = branch.is_ip_rel_memory_operand()
+            && !matches!(branch.memory_segment(), Register::FS | Register::GS);
+        let slot = (is_indirect && is_plain).then(|| branch.ip_rel_memory_address() as usize)?;
+        let read_only = self
+            .segments(libc::PT_GNU_RELRO, 0)
+            .any(|segment| segment.range.contains(&slot));
+        (read_only || self.linkage_name(slot).is_some()).then_some(slot)
+    }
+
+    /// The first instruction at an address other than those that stubs start with.
+    fn after_preamble(&self, mut address: usize) -> Option<Instruction> {
+        loop {
+            let instruction = self.decode(address)?;
+            // The mold linker passes a slot's number in r11.
+            let numbers_slot = instruction.code() == Code::Mov_r32_imm32
+                && instruction.op0_register() == Register::R11D;
+            if instruction.code() != Code::Endbr64 && !numbers_slot {
+                return Some(instruction);
+            }
+            address = instruction.next_ip() as usize;
+        }
+    }
+
+    /// The slot that the code at `address` does nothing but jump through.
+    pub fn stub_slot(&mut self, address: usize) -> Option<usize> {
+        let jump = self
+            .after_preamble(address)
+            .filter(|instruction| instruction.code() == Code::Jmp_rm64)?;
+        self.fixed_slot(&jump)
+    }
+
+    pub fn binding(&mut self, slot: usize) -> Binding {
+        // SAFETY: fixed slots lie in the module's own data.
+        let value: usize = unsafe { memory::read(slot) };
+        let pushes_number = |first: Instruction| match first.code() {
+            Code::Pushq_imm32 => true,
+            Code::Push_r64 => first.op0_register() == Register::R11,
+            _ => false,
+        };
+        match self
+            .after_preamble(value)
+            .is_some_and(pushes_number)
+            .then(|| self.linkage_name(slot))
+            .flatten()
+        {
+            None => Binding::Bound(value),
+            Some(name) => {
+                let symbol = Elf::all().find_map(|elf| Some((elf, elf.symbol(name)?)));
+                // Only glibc's resolvers are known to be safe to run ahead of time.
+                let safe = symbol.filter(|(elf, symbol)| {
+                    !symbol.is_indirect() || elf.name().ends_with(b"/libc.so.6")
+                });
+                Binding::Lazy {
+                    function: safe.map(|(_, symbol)| symbol.address()),
+                    resolver: value,
+                }
+            }
+        }
+    }
+}
