@@ -68,3 +68,14 @@ pub enum Defect {
     #[error("is corrupt ({0}); copy it again, or run the program again")]
     Corrupt(&'static str),
 }
+
+impl Defect {
+    /// Accepts the formats from 1 to `known`.
+    pub(crate) fn check_version(found: u32, known: u32) -> Result<(), Defect> {
+        match found {
+            0 => Err(Defect::Corrupt("its format is 0")),
+            _ if found > known => Err(Defect::Newer { found, known }),
+            _ => Ok(()),
+        }
+    }
+}

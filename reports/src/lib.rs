@@ -16,10 +16,15 @@
 #![forbid(unsafe_code)]
 
 mod analysis;
+mod code;
 mod error;
+mod finish;
+mod intern;
 mod profile;
+mod recording;
 pub mod render;
 mod report;
+mod symbols;
 
 pub use analysis::{Options, analyse};
 pub use error::{Defect, Error};

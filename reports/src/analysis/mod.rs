@@ -1,12 +1,32 @@
-//! From profiles to a report.
+//! From profiles to a report: frames, then owners, then a tally for each site, then verdicts.
 
-use crate::{Error, Profile, Report};
+mod advice;
+mod catalogue;
+mod chains;
+mod notes;
+mod ownership;
+mod processes;
+mod recursion;
+mod site;
+mod stacks;
+mod summary;
+mod tally;
+mod wrappers;
+
+#[cfg(test)]
+mod tests;
+
+use crate::{Error, Profile, REPORT_FORMAT, Report};
+use catalogue::Catalogue;
+use chains::Chains;
+use ownership::Rules;
+use std::cmp::Reverse;
 
 /// What steers an analysis. None of it needs a new run.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     /// Globs that say which code is the user's, in place of the usual rule. Each is matched against
-    /// the path and the file name of a frame's source file and of its module.
+    /// a frame's source file and its module: the whole path, and every part that follows a `/`.
     pub own: Vec<String>,
     /// Regular expressions for the names of functions that are wrappers, whatever their behaviour.
     pub wrappers: Vec<String>,
@@ -18,9 +38,56 @@ pub struct Options {
 
 /// Works out owners, wrappers, sites and verdicts. A site is stackable only if it was so in each
 /// process of each profile.
-pub fn analyse(_profiles: &[Profile], _options: &Options) -> Result<Report, Error> {
-    Err(Error::NoSuchProcess {
-        wanted: String::new(),
-        recorded: String::new(),
+pub fn analyse(profiles: &[Profile], options: &Options) -> Result<Report, Error> {
+    let rules = Rules::new(options)?;
+    let chosen = processes::choose(profiles, &options.processes)?;
+    let mut catalogue = Catalogue::default();
+    let frames: Vec<_> = (chosen.iter())
+        .map(|each| catalogue.frames(each.run, each.process, &rules))
+        .collect();
+    let chains: Vec<_> = (chosen.iter().zip(&frames))
+        .map(|(each, frames)| Chains::new(each.process, frames))
+        .collect();
+
+    let owners = wrappers::find_owners(&chains, &catalogue);
+    let recursive = recursion::recursive_functions(&chains, &catalogue);
+    let mut tallies = tally::Tallies::default();
+    for ((each, chains), owners) in chosen.iter().zip(&chains).zip(&owners) {
+        tallies.add(each.run, chains, owners, &recursive);
+    }
+    let mut stacks = if options.stacks {
+        stacks::by_site(&chains, &owners)
+    } else {
+        Default::default()
+    };
+
+    let counted = chosen.iter().all(|each| !each.process.quick);
+    let unfollowed = tallies.values().map(|tally| tally.unfollowed).sum();
+    let mut sites: Vec<_> = (tallies.iter())
+        .map(|(&line, tally)| {
+            let mut site = site::site(&catalogue, line, tally, counted);
+            site.stacks = stacks.remove(&line).unwrap_or_default();
+            (site, tally.is_users, line)
+        })
+        .collect();
+    sites.sort_by_key(|(site, _, line)| {
+        Reverse((advice::worth(site), site.objects, Reverse(*line)))
+    });
+    let users_sites = sites
+        .iter()
+        .filter(|(_, is_users, _)| *is_users)
+        .map(|(site, ..)| site);
+    let notes = notes::notes(profiles, &chosen, users_sites, unfollowed);
+    let sites: Vec<_> = sites.into_iter().map(|(site, ..)| site).collect();
+
+    let names = catalogue.names.values().iter().filter(|_| options.stacks);
+    Ok(Report {
+        format: REPORT_FORMAT,
+        command: processes::command(&chosen, profiles),
+        summary: summary::summary(&sites, counted),
+        sites,
+        processes: chosen.iter().map(processes::Chosen::describe).collect(),
+        notes,
+        frame_names: names.map(|&name| name.into()).collect(),
     })
 }

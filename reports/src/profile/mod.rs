@@ -1,15 +1,24 @@
 //! The profile: a recording with its symbols, which reads the same anywhere.
 
-use crate::{Defect, Error};
+mod data;
+mod file;
+#[cfg(test)]
+mod tests;
+mod validate;
+
+pub(crate) use data::*;
+
+use crate::recording::Recording;
+use crate::{Defect, Error, finish};
 use serde::{Deserialize, Serialize};
-use std::io::{self, Write};
+use std::fs::File;
+use std::io::{self, Read, Write};
 use std::path::Path;
+use std::time::{Duration, SystemTime};
 
 /// The objects of one run, with the symbols needed to judge them.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Profile {
-    pub(crate) launch: Option<Launch>,
-}
+#[derive(Clone, Debug, PartialEq)]
+pub struct Profile(pub(crate) Run);
 
 /// What the launcher knows about a run.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -34,19 +43,55 @@ pub enum Exit {
 impl Profile {
     /// Opens a profile, or finishes a recording in memory, even one that is still growing.
     pub fn open(path: impl AsRef<Path>) -> Result<Profile, Error> {
-        Err(Error::Unusable {
-            path: path.as_ref().into(),
-            defect: Defect::Foreign,
+        let path = path.as_ref();
+        let load = || {
+            read(path).map_err(|cause| Error::Read {
+                path: path.into(),
+                cause,
+            })
+        };
+        let (mut bytes, mut written) = load()?;
+        if file::is_short_recording(&bytes) && path.is_file() {
+            // A running process reserves a chunk a moment before it makes the file longer.
+            std::thread::sleep(Duration::from_millis(20));
+            (bytes, written) = load()?;
+        }
+        Profile::from_bytes(&bytes, written).map_err(|defect| Error::Unusable {
+            path: path.into(),
+            defect,
         })
     }
 
+    /// `written` is when the bytes last changed: a module that is newer is not the one that ran.
+    pub(crate) fn from_bytes(bytes: &[u8], written: Option<SystemTime>) -> Result<Profile, Defect> {
+        let run = match file::Kind::of(bytes)? {
+            file::Kind::Profile => file::decode(bytes)?,
+            file::Kind::Recording => finish::finish(Recording::parse(bytes)?, written)?,
+        };
+        validate::validate(&run)?;
+        Ok(Profile(run))
+    }
+
     /// Writes the profile in the latest format.
-    pub fn save(&self, mut writer: impl Write) -> io::Result<()> {
-        writer.flush()
+    pub fn save(&self, writer: impl Write) -> io::Result<()> {
+        file::encode(&self.0, writer)
     }
 
     /// Adds what the launcher knows.
     pub fn set_launch(&mut self, launch: Launch) {
-        self.launch = Some(launch);
+        self.0.launch = Some(launch);
     }
+}
+
+/// Reads no more of a foreign file than it takes to tell.
+fn read(path: &Path) -> io::Result<(Vec<u8>, Option<SystemTime>)> {
+    let mut file = File::open(path)?;
+    let mut bytes = Vec::new();
+    (&mut file)
+        .take(file::MAGIC.len() as u64)
+        .read_to_end(&mut bytes)?;
+    if file::Kind::of(&bytes).is_ok() {
+        file.read_to_end(&mut bytes)?;
+    }
+    Ok((bytes, file.metadata()?.modified().ok()))
 }

@@ -1,0 +1,103 @@
+//! What the names of library functions promise.
+
+use super::step::{Callee, RCX, RDI, RDX, RSI, Registers};
+use crate::symbols::{demangle, last_segment};
+
+/// For an allocator's entry point, the arguments that set the size.
+pub fn size_arguments(symbol: &str) -> Option<Registers> {
+    Some(Registers::of(match symbol {
+        "malloc" | "valloc" | "pvalloc" => &[RDI],
+        "calloc" => &[RDI, RSI],
+        "realloc" | "memalign" | "aligned_alloc" | "GC_realloc" | "GC_memalign" => &[RSI],
+        "reallocarray" => &[RSI, RDX],
+        "posix_memalign" | "GC_posix_memalign" => &[RDX],
+        "__rust_realloc" => &[RCX],
+        _ if symbol.starts_with("GC_") && symbol.contains("malloc") => &[RDI],
+        _ if symbol.starts_with("_Znw") || symbol.starts_with("_Zna") => &[RDI],
+        _ => return None,
+    }))
+}
+
+/// Whether an imported function never returns. For the others there is code to look at.
+pub fn never_returns(symbol: &str) -> bool {
+    const NAMES: [&str; 19] = [
+        "abort",
+        "exit",
+        "_exit",
+        "_Exit",
+        "err",
+        "errx",
+        "pthread_exit",
+        "longjmp",
+        "_longjmp",
+        "siglongjmp",
+        "__longjmp_chk",
+        "__assert_fail",
+        "__stack_chk_fail",
+        "_Unwind_Resume",
+        "__cxa_throw",
+        "__cxa_rethrow",
+        "__cxa_bad_cast",
+        "__cxa_throw_bad_array_new_length",
+        "_ZSt9terminatev",
+    ];
+    NAMES.contains(&symbol) || (symbol.starts_with("_ZSt") && symbol.contains("__throw_"))
+}
+
+pub fn callee(symbol: &str) -> Callee {
+    const MAKERS: [&str; 22] = [
+        "strdup",
+        "strndup",
+        "operator new",
+        "operator new[]",
+        "operator+",
+        "_M_construct",
+        "_M_create",
+        "substr",
+        "new",
+        "with_capacity",
+        "clone",
+        "collect",
+        "from_iter",
+        "from_elem",
+        "format_inner",
+        "join_generic_copy",
+        "repeat",
+        "to_owned",
+        "to_vec",
+        "to_string",
+        "to_lowercase",
+        "to_uppercase",
+    ];
+    let name = demangle(symbol);
+    let mut path = name.rsplit("::");
+    let is_constructor = path.next() == path.next();
+    match last_segment(&name) {
+        "free" | "__rust_dealloc" | "operator delete" | "operator delete[]" => Callee::Deallocator,
+        "setjmp" | "_setjmp" | "sigsetjmp" | "__sigsetjmp" => Callee::SetJump,
+        own if own.ends_with("realloc") || own == "reallocarray" => Callee::Resizer,
+        own if own.ends_with("alloc") && !own.ends_with("dealloc") => Callee::Maker,
+        own if own.ends_with("alloc_zeroed") || MAKERS.contains(&own) => Callee::Maker,
+        _ if is_constructor || size_arguments(symbol).is_some() => Callee::Maker,
+        _ => Callee::Other,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_function_that_grows_a_container_makes_no_new_value() {
+        assert_eq!(callee("_ZNSt6vectorIiSaIiEEC2ERKS1_"), Callee::Maker);
+        assert_eq!(
+            callee("_ZNSt6vectorIiSaIiEE17_M_realloc_insertERKi"),
+            Callee::Other
+        );
+        assert_eq!(callee("_ZdlPvm"), Callee::Deallocator);
+        assert_eq!(
+            ["xmalloc", "xrealloc"].map(callee),
+            [Callee::Maker, Callee::Resizer]
+        );
+    }
+}

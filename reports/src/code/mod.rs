@@ -1,0 +1,18 @@
+//! What machine code shows that a recording cannot: the functions that ended in a jump, where a
+//! size comes from, and whether a birth and a death lie in one inlined call.
+
+mod graph;
+mod known;
+mod lower;
+mod pointer;
+mod reader;
+mod same_call;
+mod size;
+mod step;
+
+pub use graph::Graph;
+pub use known::size_arguments;
+pub use reader::Code;
+pub use same_call::{InlinedCall, Proof};
+pub use size::trace_size;
+pub use step::Registers;

@@ -1,0 +1,160 @@
+//! Adds up the births and fates that threads recorded apart.
+
+use super::inlined::{Levels, Span};
+use super::places::Places;
+use super::tree::Tree;
+use crate::Defect;
+use crate::intern::Interner;
+use crate::profile::{Cohort, Fate, Home};
+use crate::recording::Records;
+use crate::symbols::demangle;
+use rustc_hash::FxHashMap;
+use stackable_format::{self as format, Births, Ending, Escape, note};
+
+/// A fate whose home may turn out to be an inlined call.
+pub struct Death {
+    pub span: Span,
+    cohort: usize,
+    fate: usize,
+    second_birth: bool,
+}
+
+impl Death {
+    pub fn settle(&self, levels: &Levels, cohorts: &mut [Cohort]) {
+        if let Some(home) = &mut cohorts[self.cohort].fates[self.fate].home {
+            home.level = if self.second_birth {
+                levels.always
+            } else {
+                levels.alone
+            };
+            home.possible_level = levels.possible;
+        }
+    }
+}
+
+/// Also returns the deaths for which there is DWARF to ask.
+pub fn gather(
+    records: &mut Records,
+    tree: &mut Tree<'_>,
+    places: &mut Places<'_>,
+    names: &mut Interner<String>,
+) -> Result<(Vec<Cohort>, Vec<Death>), Defect> {
+    let way = |fate: &format::Fate| {
+        let bytes = [fate.ending, fate.escape, fate.doubts, fate.notes];
+        (fate.context, fate.home, fate.at.0, bytes, fate.native_call)
+    };
+    records.births.sort_by_key(|births| births.context);
+    records.fates.sort_by_key(way);
+    let symbols: FxHashMap<_, _> = records
+        .native_calls
+        .iter()
+        .map(|(it, name)| (it.id, name))
+        .collect();
+    let mut native_calls = FxHashMap::default();
+    let mut ways = records
+        .fates
+        .chunk_by(|left, right| way(left) == way(right))
+        .peekable();
+    let (mut cohorts, mut deaths) = (Vec::new(), Vec::new());
+
+    for births in records
+        .births
+        .chunk_by(|left, right| left.context == right.context)
+    {
+        let id = births[0].context;
+        let mut cohort = add_up(births);
+        cohort.context = tree.birth(id, places);
+        while let Some(equal) = ways.next_if(|equal| equal[0].context <= id) {
+            let (recorded, objects) = (equal[0], total(equal.iter().map(|fate| fate.objects)));
+            if recorded.context < id || objects == 0 {
+                continue;
+            }
+            let (ending, escape) = Ending::from_code(recorded.ending)
+                .zip(Escape::from_code(recorded.escape))
+                .ok_or(Defect::Corrupt("a code is unknown"))?;
+            let died = matches!(ending, Ending::Freed | Ending::Counted);
+            let frame = tree.home(id, recorded.home).filter(|_| died);
+            let folded = recorded.notes & note::FOLDED_HOME != 0;
+            if let Some(frame) = frame.as_ref().filter(|frame| frame.is_exact && !folded)
+                && let birth = tree.place(frame.context)
+                && let Some(address) = places.get(birth).address
+                && places
+                    .modules
+                    .image(address.module)
+                    .is_some_and(|it| it.debug_file.is_some())
+            {
+                let at = tree
+                    .address(recorded.at)
+                    .filter(|at| at.module == address.module);
+                deaths.push(Death {
+                    span: Span {
+                        birth,
+                        freed: ending == Ending::Freed,
+                        at: at.map(|at| at.offset),
+                    },
+                    cohort: cohorts.len(),
+                    fate: cohort.fates.len(),
+                    second_birth: recorded.notes & note::SECOND_BIRTH != 0,
+                });
+            }
+            let native_call = symbols.get(&recorded.native_call).map(|symbol| {
+                *native_calls
+                    .entry(recorded.native_call)
+                    .or_insert_with(|| names.id(demangle(symbol)))
+            });
+            let home = frame.map(|it| Home {
+                context: it.context,
+                level: 0,
+                possible_level: 0,
+                folded,
+            });
+            let doubts = recorded.doubts;
+            cohort.fates.push(Fate {
+                home,
+                ending,
+                escape,
+                doubts,
+                native_call,
+                objects,
+            });
+        }
+        // In a growing file, deaths may be read a moment later than births.
+        let ended = cohort
+            .fates
+            .iter()
+            .map(|fate| fate.objects)
+            .fold(0, u64::saturating_add);
+        cohort.objects = cohort.objects.max(ended);
+        if cohort.objects > 0 {
+            cohorts.push(cohort);
+        }
+    }
+    Ok((cohorts, deaths))
+}
+
+/// Threads take back each other's counts, so a reader that misses a record may see less than none.
+fn total(counts: impl Iterator<Item = u64>) -> u64 {
+    (counts.fold(0, u64::wrapping_add) as i64).max(0) as u64
+}
+
+fn add_up(births: &[Births]) -> Cohort {
+    let sum = |count: &dyn Fn(&Births) -> u64| total(births.iter().map(count));
+    let most = |peak: fn(&Births) -> u32| births.iter().map(peak).max().unwrap_or(0);
+    let max_size = births.iter().map(|each| each.max_size).max().unwrap_or(0);
+    Cohort {
+        context: 0,
+        peak_live: most(|each| each.peak_live),
+        peak_live_at_depth: most(|each| each.peak_live_at_depth),
+        objects: sum(&|each| each.objects),
+        bytes: sum(&|each| each.bytes),
+        min_size: births
+            .iter()
+            .map(|each| each.min_size)
+            .fold(max_size, u64::min),
+        max_size,
+        reallocations: sum(&|each| each.reallocations),
+        revived: sum(&|each| each.revived),
+        sizes: std::array::from_fn(|class| total(births.iter().map(|each| each.sizes[class]))),
+        fates: Vec::new(),
+    }
+}

@@ -1,0 +1,100 @@
+//! Finds the functions that ended in a jump, and so had no frame when an object was born.
+//!
+//! ```text
+//! use_point:  call make_point     <- the chain has this place,
+//! make_point: jmp calloc          <- and not this one
+//! ```
+//!
+//! Where a call leads somewhere other than the next frame in, jumps must bridge the difference.
+
+use super::places::{Address, Places};
+use crate::code::size_arguments;
+use crate::symbols::Target;
+use rustc_hash::FxHashSet;
+use std::collections::VecDeque;
+
+/// The longest run of jumps that is looked for.
+const MOST_JUMPS: usize = 5;
+
+/// The places of the jumps, outermost first, that lead from the call at `caller` to the function of
+/// `callee`, or to the allocator if there is no callee.
+pub fn between(places: &mut Places<'_>, caller: u32, callee: Option<u32>) -> Vec<u32> {
+    search(places, caller, callee).unwrap_or_default()
+}
+
+fn search(places: &mut Places<'_>, caller: u32, callee: Option<u32>) -> Option<Vec<u32>> {
+    let goal = match callee {
+        Some(callee) => Some(places.get(callee).function?),
+        None => None,
+    };
+    let caller = places.get(caller);
+    let mut pending = VecDeque::from([(caller.address?.module, caller.target, Vec::new())]);
+    let mut seen = FxHashSet::default();
+    // Failing a known way, the shortest that ends in a jump through a pointer.
+    let mut way = None;
+    while let Some((module, target, jumps)) = pending.pop_front() {
+        let is_allocator = places
+            .symbol(module, target)
+            .and_then(size_arguments)
+            .is_some();
+        let function = if is_allocator && goal.is_none() {
+            None
+        } else if let Some(function) = resolve(places, module, target, goal) {
+            Some(function)
+        } else {
+            if target == Target::Unknown && !jumps.is_empty() {
+                way.get_or_insert(jumps);
+            }
+            continue;
+        };
+        if function == goal {
+            way = Some(jumps);
+            break;
+        }
+        let Address { module, offset } = function?;
+        if jumps.len() == MOST_JUMPS || !seen.insert(function) {
+            continue;
+        }
+        // A runtime's frames would be folded away in any case.
+        if places.modules.is_runtime(module) {
+            if !jumps.is_empty() && goal.is_some_and(|goal| goal.module == module) {
+                way.get_or_insert(jumps);
+            }
+            continue;
+        }
+        for (offset, target) in places.code(module)?.tail_calls(offset) {
+            let jump = (Address { module, offset }, target);
+            pending.push_back((module, target, [&jumps[..], &[jump]].concat()));
+        }
+    }
+    Some(
+        way?.into_iter()
+            .map(|(address, target)| places.after_jump(address, target))
+            .collect(),
+    )
+}
+
+/// The function that a call or jump in `module` leads to.
+fn resolve(
+    places: &Places<'_>,
+    module: u32,
+    target: Target<'_>,
+    goal: Option<Address>,
+) -> Option<Address> {
+    let modules = places.modules;
+    match target {
+        Target::Local(offset) => Some(Address { module, offset }),
+        Target::Unknown => None,
+        // The likely modules come first, since asking any other means opening its file.
+        Target::Import(symbol) => (goal.map(|goal| goal.module).into_iter())
+            .chain([module])
+            .chain(modules.ids().filter(|&id| modules.is_runtime(id)))
+            .chain(modules.ids())
+            .find_map(|module| {
+                Some(Address {
+                    module,
+                    offset: modules.image(module)?.export(symbol)?,
+                })
+            }),
+    }
+}

@@ -1,0 +1,76 @@
+//! Turns a recording into a profile. This is the only stage that reads the program's files.
+//!
+//! It runs after every profiled program, so all costly work is done once for each distinct place,
+//! and only cheap work once for each context.
+
+mod cohorts;
+mod inlined;
+mod jumps;
+mod modules;
+mod places;
+mod sizes;
+mod source;
+mod tree;
+
+use crate::Defect;
+use crate::intern::Interner;
+use crate::profile::{Process, Run};
+use crate::recording::Recording;
+use modules::Modules;
+use places::Places;
+use stackable_format::Stop;
+use std::time::SystemTime;
+use tree::Tree;
+
+/// `written` is when the recording last changed.
+pub fn finish(mut recording: Recording, written: Option<SystemTime>) -> Result<Run, Defect> {
+    let (modules, loaded) = Modules::new(&recording, written)?;
+    let mut places = Places::new(&modules);
+    let mut names = Interner::default();
+    let mut processes = Vec::new();
+    let mut deaths = Vec::new();
+
+    for (records, loaded) in recording.processes.iter_mut().zip(&loaded) {
+        let mut tree = Tree::new(&mut records.contexts, loaded, &mut places);
+        let (cohorts, freed) = cohorts::gather(records, &mut tree, &mut places, &mut names)?;
+        let recorded = records.process;
+        let stop = Stop::from_code(recorded.stop).ok_or(Defect::Corrupt("a code is unknown"))?;
+        let mut module_ids: Vec<_> = loaded.values().copied().collect();
+        module_ids.sort_unstable();
+        module_ids.dedup();
+        deaths.push(freed);
+        processes.push(Process {
+            pid: recorded.pid,
+            parent: recorded.parent,
+            executable: std::mem::take(&mut records.executable),
+            quick: recorded.quick != 0,
+            finished: recorded.finished != 0,
+            own_malloc: recorded.own_malloc != 0,
+            // The missing chunks may be any process's.
+            stop: if recording.short { Stop::File } else { stop },
+            modules: module_ids,
+            contexts: tree.into_contexts(),
+            cohorts,
+        });
+    }
+
+    let sizes = sizes::origins(&processes, &mut places);
+    let spans = deaths.iter().flatten().map(|death| death.span);
+    let source = source::look_up(&modules, places.all(), spans);
+    for (process, deaths) in processes.iter_mut().zip(deaths) {
+        for death in deaths {
+            if let Some(levels) = source.levels.get(&death.span) {
+                death.settle(&levels, &mut process.cohorts);
+            }
+        }
+    }
+    let places = source.name_places(&modules, places.all(), &sizes, &mut names);
+    Ok(Run {
+        launch: None,
+        lost_processes: recording.lost_processes,
+        names: names.into_values(),
+        modules: modules.describe(|id| source.unreadable.contains(&id)),
+        places,
+        processes,
+    })
+}

@@ -1,0 +1,100 @@
+//! The distinct places of a run, with what the machine code says about each.
+
+use super::modules::Modules;
+use crate::code::Code;
+use crate::symbols::Target;
+use rustc_hash::FxHashMap;
+
+/// An address in a module of the run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Address {
+    pub module: u32,
+    pub offset: u64,
+}
+
+/// A place before it has its symbols.
+#[derive(Clone, Copy)]
+pub struct Located<'a> {
+    /// `None` in generated code.
+    pub address: Option<Address>,
+    /// The start of the machine function around it.
+    pub function: Option<Address>,
+    /// Where the call or jump before it leads.
+    pub target: Target<'a>,
+}
+
+pub struct Places<'a> {
+    pub modules: &'a Modules,
+    code: FxHashMap<u32, Code<'a>>,
+    ids: FxHashMap<Option<Address>, u32>,
+    all: Vec<Located<'a>>,
+}
+
+impl<'a> Places<'a> {
+    pub fn new(modules: &'a Modules) -> Places<'a> {
+        Places {
+            modules,
+            code: FxHashMap::default(),
+            ids: FxHashMap::default(),
+            all: Vec::new(),
+        }
+    }
+
+    pub fn all(&self) -> &[Located<'a>] {
+        &self.all
+    }
+
+    pub fn get(&self, id: u32) -> Located<'a> {
+        self.all[id as usize]
+    }
+
+    pub fn code(&mut self, module: u32) -> Option<&mut Code<'a>> {
+        let image = self.modules.image(module)?;
+        Some(self.code.entry(module).or_insert_with(|| Code::new(image)))
+    }
+
+    /// The place at a return address.
+    pub fn after_call(&mut self, address: Option<Address>) -> u32 {
+        if let Some(&id) = self.ids.get(&address) {
+            return id;
+        }
+        let target = address.and_then(|at| Some(self.code(at.module)?.called_before(at.offset)));
+        self.add(address, target.unwrap_or(Target::Unknown))
+    }
+
+    /// The place after a jump that ends a function.
+    pub fn after_jump(&mut self, address: Address, target: Target<'a>) -> u32 {
+        self.ids
+            .get(&Some(address))
+            .copied()
+            .unwrap_or_else(|| self.add(Some(address), target))
+    }
+
+    fn add(&mut self, address: Option<Address>, target: Target<'a>) -> u32 {
+        let function = address.and_then(|Address { module, offset }| {
+            let range = self
+                .modules
+                .image(module)?
+                .function(offset.checked_sub(1)?)?;
+            Some(Address {
+                module,
+                offset: range.start,
+            })
+        });
+        self.all.push(Located {
+            address,
+            function,
+            target,
+        });
+        *self.ids.entry(address).or_insert(self.all.len() as u32 - 1)
+    }
+
+    /// The symbol that a call or jump in `module` leads to.
+    pub fn symbol(&self, module: u32, target: Target<'a>) -> Option<&'a str> {
+        match target {
+            Target::Local(start) => self.modules.image(module)?.name(start),
+            Target::Import(symbol) => Some(symbol),
+            Target::Unknown => None,
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! Follows each allocation's size outward through its chain, for as long as it is a parameter.
+
+use super::places::{Address, Places};
+use crate::code::{Graph, Registers, size_arguments, trace_size};
+use crate::profile::{Process, SizeOrigin};
+use rustc_hash::FxHashMap;
+
+/// Wrappers are not nested deeper than this.
+const MOST_FRAMES: usize = 16;
+
+/// The origin of the size at each place.
+pub fn origins(processes: &[Process], places: &mut Places<'_>) -> Vec<SizeOrigin> {
+    let mut origins = vec![SizeOrigin::Unknown; places.all().len()];
+    let allocators: Vec<_> = (places.all().iter())
+        .map(|place| size_arguments(places.symbol(place.address?.module, place.target)?))
+        .collect();
+    let mut graphs = FxHashMap::default();
+    let mut traced = FxHashMap::default();
+    for process in processes {
+        for cohort in &process.cohorts {
+            let mut context = process.contexts[cohort.context as usize];
+            let mut arguments = allocators[context.place as usize].unwrap_or_default();
+            for _ in 0..MOST_FRAMES {
+                if arguments.is_empty() {
+                    break;
+                }
+                let place = context.place;
+                arguments = *traced.entry((place, arguments)).or_insert_with(|| {
+                    let (origin, parameters) =
+                        trace(places, &mut graphs, place, arguments).unwrap_or_default();
+                    origins[place as usize] = origins[place as usize].max(origin);
+                    parameters
+                });
+                match context.parent {
+                    Some(parent) if !context.gap => context = process.contexts[parent as usize],
+                    _ => break,
+                }
+            }
+        }
+    }
+    origins
+}
+
+fn trace(
+    places: &mut Places<'_>,
+    graphs: &mut FxHashMap<Address, Graph>,
+    place: u32,
+    arguments: Registers,
+) -> Option<(SizeOrigin, Registers)> {
+    let place = places.get(place);
+    let function = place.function?;
+    let image = places.modules.image(function.module)?;
+    // What registers hold at the start of a function's cold part are not its parameters.
+    let range = image
+        .function(function.offset)
+        .filter(|_| !image.has_frame(function.offset))?;
+    let code = places.code(function.module)?;
+    let graph = graphs
+        .entry(function)
+        .or_insert_with(|| code.graph(&[range]));
+    Some(trace_size(
+        graph,
+        graph.call_before(place.address?.offset)?,
+        arguments,
+    ))
+}

@@ -1,0 +1,194 @@
+//! Rebuilds a process's tree of contexts without the shim's frames, and with those lost to jumps.
+
+use super::jumps;
+use super::modules::Loaded;
+use super::places::{Address, Places};
+use crate::profile::Context;
+use rustc_hash::FxHashMap;
+use stackable_format::{self as format, Role};
+
+pub struct Tree<'a> {
+    loaded: &'a Loaded,
+    contexts: Vec<Context>,
+    frames: Vec<Frame>,
+    /// From a recorded id to an index into `frames`.
+    ids: FxHashMap<u32, u32>,
+    /// The jumps between two places, which are none for most pairs.
+    bridges: FxHashMap<(u32, Option<u32>), Vec<u32>>,
+    /// The context of a jump, by its parent and place.
+    jumps: FxHashMap<(u32, u32), u32>,
+}
+
+/// A recorded context.
+#[derive(Clone, Copy)]
+struct Frame {
+    /// An outermost frame is its own parent.
+    parent: u32,
+    /// An ancestor chosen so that any other is reached in logarithmic time (Myers, 1983).
+    skip: u32,
+    depth: u32,
+    /// Its context or, for a frame of the shim, that of the next frame out that has one.
+    context: Option<u32>,
+    is_shim: bool,
+    /// In a frame of the shim, what the next context in inherits.
+    gap: bool,
+    cut: bool,
+}
+
+/// A home as the new tree has it.
+pub struct HomeFrame {
+    pub context: u32,
+    /// False if the true home was a frame of the shim below it.
+    pub is_exact: bool,
+}
+
+impl<'a> Tree<'a> {
+    pub fn new(
+        recorded: &mut [format::Context],
+        loaded: &'a Loaded,
+        places: &mut Places<'_>,
+    ) -> Self {
+        recorded.sort_by_key(|context| context.id);
+        let mut tree = Tree {
+            loaded,
+            contexts: Vec::with_capacity(recorded.len()),
+            frames: Vec::with_capacity(recorded.len()),
+            ids: FxHashMap::with_capacity_and_hasher(recorded.len(), Default::default()),
+            bridges: FxHashMap::default(),
+            jumps: FxHashMap::default(),
+        };
+        for context in recorded.iter().filter(|context| context.id != 0) {
+            tree.add(context, places);
+        }
+        tree
+    }
+
+    pub fn address(&self, place: format::Place) -> Option<Address> {
+        self.loaded.get(&place.module()).map(|&module| Address {
+            module,
+            offset: place.offset(),
+        })
+    }
+
+    fn add(&mut self, recorded: &format::Context, places: &mut Places<'_>) {
+        let index = self.frames.len() as u32;
+        let parent_index = self.ids.get(&recorded.parent).copied();
+        let parent = parent_index.map(|parent| self.frames[parent as usize]);
+        let shim_above = parent.filter(|parent| parent.is_shim);
+        let gap = recorded.gap != 0 || shim_above.is_some_and(|shim| shim.gap);
+        // A reader of a growing file may miss a parent.
+        let cut = parent.map_or(recorded.cut != 0 || recorded.parent != 0, |parent| {
+            parent.cut
+        });
+        let address = self.address(recorded.place);
+        let is_shim = address.is_some_and(|at| places.modules.module(at.module).role == Role::Shim);
+
+        let mut context = parent.and_then(|parent| parent.context);
+        if !is_shim {
+            let place = places.after_call(address);
+            if !gap && shim_above.is_none() {
+                context = context.map(|caller| self.bridge(caller, Some(place), places));
+            }
+            let cut = cut && context.is_none();
+            context = Some(self.push(Context {
+                parent: context,
+                place,
+                gap,
+                cut,
+            }));
+        }
+        let skip = parent_index
+            .zip(parent)
+            .map_or(index, |(parent_index, parent)| {
+                let far = self.frames[parent.skip as usize];
+                let farther = self.frames[far.skip as usize];
+                let is_even = parent.depth - far.depth == far.depth - farther.depth;
+                if is_even { far.skip } else { parent_index }
+            });
+        let depth = parent.map_or(0, |parent| parent.depth + 1);
+        let parent = parent_index.unwrap_or(index);
+        self.frames.push(Frame {
+            parent,
+            skip,
+            depth,
+            context,
+            is_shim,
+            gap,
+            cut,
+        });
+        self.ids.insert(recorded.id, index);
+    }
+
+    fn push(&mut self, context: Context) -> u32 {
+        self.contexts.push(context);
+        self.contexts.len() as u32 - 1
+    }
+
+    /// Adds the jumps between a context and the place that it called. Returns the innermost.
+    fn bridge(&mut self, mut context: u32, callee: Option<u32>, places: &mut Places<'_>) -> u32 {
+        let caller = self.place(context);
+        let bridge = self.bridges.entry((caller, callee));
+        for &place in &*bridge.or_insert_with(|| jumps::between(places, caller, callee)) {
+            context = *self.jumps.entry((context, place)).or_insert_with(|| {
+                self.contexts.push(Context {
+                    parent: Some(context),
+                    place,
+                    gap: false,
+                    cut: false,
+                });
+                self.contexts.len() as u32 - 1
+            });
+        }
+        context
+    }
+
+    pub fn place(&self, context: u32) -> u32 {
+        self.contexts[context as usize].place
+    }
+
+    /// The context of the objects born in a recorded one.
+    pub fn birth(&mut self, id: u32, places: &mut Places<'_>) -> u32 {
+        match self.ids.get(&id).map(|&index| self.frames[index as usize]) {
+            Some(Frame {
+                context: Some(context),
+                is_shim: true,
+                ..
+            }) => context,
+            Some(Frame {
+                context: Some(context),
+                ..
+            }) => self.bridge(context, None, places),
+            _ => {
+                let place = places.after_call(None);
+                self.push(Context {
+                    parent: None,
+                    place,
+                    gap: false,
+                    cut: true,
+                })
+            }
+        }
+    }
+
+    /// The frame at `index` in the chain of a recorded context. The outermost is never a home.
+    pub fn home(&self, id: u32, index: u32) -> Option<HomeFrame> {
+        let mut frame = self.frames[*self.ids.get(&id)? as usize];
+        let depth = frame.depth.checked_sub(index).filter(|&depth| depth > 0)?;
+        while frame.depth > depth {
+            let far = self.frames[frame.skip as usize];
+            frame = if far.depth >= depth {
+                far
+            } else {
+                self.frames[frame.parent as usize]
+            };
+        }
+        Some(HomeFrame {
+            context: frame.context?,
+            is_exact: !frame.is_shim,
+        })
+    }
+
+    pub fn into_contexts(self) -> Vec<Context> {
+        self.contexts
+    }
+}

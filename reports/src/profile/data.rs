@@ -1,0 +1,192 @@
+//! What a profile holds. These types are the file format: see `file::VERSION`.
+//!
+//! Every `u32` that names something is an index, which `validate` has checked.
+
+use super::Launch;
+use serde::{Deserialize, Serialize};
+use stackable_format::{Ending, Escape, Role, SIZE_CLASSES, Stop};
+
+/// Stores one of the recording's enums as its code.
+macro_rules! by_code {
+    ($module:ident, $name:ident) => {
+        mod $module {
+            use serde::{Deserialize, Deserializer, Serializer, de::Error};
+            use stackable_format::$name;
+
+            pub fn serialize<S: Serializer>(value: &$name, out: S) -> Result<S::Ok, S::Error> {
+                out.serialize_u8(*value as u8)
+            }
+
+            pub fn deserialize<'a, D: Deserializer<'a>>(input: D) -> Result<$name, D::Error> {
+                $name::from_code(u8::deserialize(input)?).ok_or(D::Error::custom("unknown code"))
+            }
+        }
+    };
+}
+by_code!(role, Role);
+by_code!(stop, Stop);
+by_code!(ending, Ending);
+by_code!(escape, Escape);
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub launch: Option<Launch>,
+    pub lost_processes: u32,
+    /// Function names and source paths.
+    pub names: Vec<String>,
+    pub modules: Vec<Module>,
+    pub places: Vec<Place>,
+    pub processes: Vec<Process>,
+}
+
+/// An ELF file, however many processes loaded it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Module {
+    pub path: String,
+    pub build_id: Vec<u8>,
+    #[serde(with = "role")]
+    pub role: Role,
+    pub is_program: bool,
+    /// Why its places have no symbols.
+    pub fault: Option<FileFault>,
+}
+
+/// What kept a module's file from being used when the recording was finished.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum FileFault {
+    Unreadable,
+    Changed,
+    /// Its symbols were read, but not its debug information.
+    BadDebugInfo,
+}
+
+/// The address just after a call, or after a jump that ended a function.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Place {
+    /// `None` for generated code.
+    pub module: Option<u32>,
+    pub offset: u64,
+    /// The machine function, then the calls inlined into it from the outermost in. Never empty.
+    /// An index into it is a *level*.
+    pub calls: Vec<Call>,
+    pub size: SizeOrigin,
+}
+
+/// A function, and the line that it has reached.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Call {
+    pub function: u32,
+    pub file: Option<u32>,
+    pub line: Option<u32>,
+}
+
+/// Where the machine function gets the size that it asks for at a place. Where paths differ, the
+/// greatest holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum SizeOrigin {
+    /// It is not known which argument of the call is a size, if any is.
+    #[default]
+    Unknown,
+    Constant,
+    /// From memory, or from another call.
+    Computed,
+    /// From its own parameters, at least in part.
+    Parameter,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Process {
+    pub pid: u32,
+    pub parent: u32,
+    pub executable: String,
+    pub quick: bool,
+    pub finished: bool,
+    pub own_malloc: bool,
+    #[serde(with = "stop")]
+    pub stop: Stop,
+    pub modules: Vec<u32>,
+    /// A parent comes before its children, so within a chain a greater index is farther in.
+    pub contexts: Vec<Context>,
+    pub cohorts: Vec<Cohort>,
+}
+
+/// A frame in the tree of calling contexts. The shim's frames are gone, and the functions that
+/// ended in a jump have theirs back.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Context {
+    pub parent: Option<u32>,
+    pub place: u32,
+    /// Frames of a recursion are left out between it and its parent.
+    pub gap: bool,
+    /// It is outermost only because its caller could not be followed.
+    pub cut: bool,
+}
+
+/// The objects born in one context.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Cohort {
+    pub context: u32,
+    pub peak_live: u32,
+    pub peak_live_at_depth: u32,
+    pub objects: u64,
+    pub bytes: u64,
+    pub min_size: u64,
+    pub max_size: u64,
+    pub reallocations: u64,
+    pub revived: u64,
+    pub sizes: [u64; SIZE_CLASSES],
+    /// These add up to `objects` at most. The rest were not seen to end.
+    pub fates: Vec<Fate>,
+}
+
+/// Objects of a cohort that ended in the same way.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Fate {
+    pub home: Option<Home>,
+    #[serde(with = "ending")]
+    pub ending: Ending,
+    #[serde(with = "escape")]
+    pub escape: Escape,
+    /// Bits of [`stackable_format::doubt`].
+    pub doubts: u8,
+    /// The name of the native function behind a doubt.
+    pub native_call: Option<u32>,
+    pub objects: u64,
+}
+
+/// A call in the chain of a cohort.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Home {
+    pub context: u32,
+    /// The innermost level of that context's place that is shown to hold birth and death in one call.
+    pub level: u16,
+    /// The innermost level that may have. It is at least `level`.
+    pub possible_level: u16,
+    /// The true home is a frame of a recursion that is left out, no farther out than this.
+    pub folded: bool,
+}
+
+/// The last part of a path.
+pub fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+impl Module {
+    /// Whether it is a language's runtime or an allocator, and so never the user's by default.
+    pub fn is_runtime(&self) -> bool {
+        const LIBRARIES: [&str; 8] = [
+            "libstdc++.so",
+            "libc++.so",
+            "libc++abi.so",
+            "libunwind.so",
+            "libstd-",
+            "libgomp.so",
+            "libgc.so",
+            "libgccpp.so",
+        ];
+        let name = file_name(&self.path);
+        !self.is_program
+            && (matches!(self.role, Role::Runtime | Role::Allocator | Role::Shim)
+                || LIBRARIES.iter().any(|library| name.starts_with(library)))
+    }
+}

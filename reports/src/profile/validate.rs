@@ -1,0 +1,86 @@
+//! Checks, once, all that the analysis relies on, so that it can index and add without checking.
+
+use super::{Cohort, Process, Run};
+use crate::Defect;
+
+/// No real run comes near this many objects or bytes, and sums of many such totals still fit.
+const MOST: u64 = 1 << 56;
+
+pub fn validate(run: &Run) -> Result<(), Defect> {
+    let is_name = |name: u32| (name as usize) < run.names.len();
+    let is_module = |module: u32| (module as usize) < run.modules.len();
+    let places_hold = run.places.iter().all(|place| {
+        place.module.is_none_or(is_module)
+            && (1..=u16::MAX as usize).contains(&place.calls.len())
+            && place
+                .calls
+                .iter()
+                .all(|call| is_name(call.function) && call.file.is_none_or(is_name))
+    });
+    require(places_hold, "a place names something that is missing")?;
+
+    let mut total = 0;
+    for process in &run.processes {
+        require(
+            process.modules.iter().copied().all(is_module),
+            "a module is missing",
+        )?;
+        let is_tree = process.contexts.iter().enumerate().all(|(index, context)| {
+            context
+                .parent
+                .is_none_or(|parent| (parent as usize) < index)
+                && (context.place as usize) < run.places.len()
+        });
+        require(is_tree, "its contexts form no tree")?;
+        for cohort in &process.cohorts {
+            require(
+                is_linked(run, process, cohort),
+                "objects name something that is missing",
+            )?;
+            let ended: u128 = cohort
+                .fates
+                .iter()
+                .map(|fate| u128::from(fate.objects))
+                .sum();
+            require(
+                ended <= cohort.objects.into(),
+                "more objects end than were born",
+            )?;
+            require(cohort.objects > 0, "a cohort has no objects")?;
+            let counts = [
+                cohort.objects,
+                cohort.bytes,
+                cohort.reallocations,
+                cohort.revived,
+            ];
+            total += counts
+                .into_iter()
+                .chain(cohort.sizes)
+                .map(u128::from)
+                .sum::<u128>();
+        }
+    }
+    require(total < MOST.into(), "its counts are impossibly large")
+}
+
+fn is_linked(run: &Run, process: &Process, cohort: &Cohort) -> bool {
+    let levels = |context: u32| {
+        run.places[process.contexts[context as usize].place as usize]
+            .calls
+            .len() as u16
+    };
+    (cohort.context as usize) < process.contexts.len()
+        && cohort.fates.iter().all(|fate| {
+            fate.native_call
+                .is_none_or(|name| (name as usize) < run.names.len())
+                && fate.home.is_none_or(|home| {
+                    home.context <= cohort.context
+                        && home.level <= home.possible_level
+                        && home.possible_level < levels(home.context)
+                })
+        })
+}
+
+fn require(holds: bool, otherwise: &'static str) -> Result<(), Defect> {
+    holds.then_some(()).ok_or(Defect::Corrupt(otherwise))
+}

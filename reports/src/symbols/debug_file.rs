@@ -1,0 +1,119 @@
+//! Finds and reads the file that holds a module's DWARF, where gdb would look for it.
+
+use super::table::Symbols;
+use super::{Elf, open};
+use gimli::{Dwarf, DwarfSections, EndianSlice, LittleEndian, SectionId};
+use object::{CompressionFormat, Object, ObjectSection, ReadCache};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+const DEBUG_ROOT: &str = "/usr/lib/debug";
+
+/// The module's own file, or a separate one found by build id or debug link.
+pub fn find(path: &Path, elf: &Elf<'_>) -> Option<PathBuf> {
+    if elf.has_debug_symbols() {
+        return Some(path.into());
+    }
+    let build_id = elf.build_id().ok().flatten();
+    build_id.and_then(by_build_id).or_else(|| {
+        let (name, checksum) = elf.gnu_debuglink().ok()??;
+        let path = path.canonicalize().ok()?;
+        let folder = path.parent()?;
+        let mirror = Path::new(DEBUG_ROOT).join(folder.strip_prefix("/").ok()?);
+        [folder.into(), folder.join(".debug"), mirror]
+            .into_iter()
+            .map(|folder| folder.join(OsStr::from_bytes(name)))
+            .filter(|candidate| *candidate != path && candidate.is_file())
+            .find(|candidate| match build_id {
+                Some(build_id) => has_build_id(candidate, build_id),
+                None => std::fs::read(candidate).is_ok_and(|all| crc32fast::hash(&all) == checksum),
+            })
+    })
+}
+
+fn by_build_id(build_id: &[u8]) -> Option<PathBuf> {
+    let hex: String = build_id.iter().map(|byte| format!("{byte:02x}")).collect();
+    let (folder, name) = hex.split_at_checked(2)?;
+    let path = PathBuf::from(format!("{DEBUG_ROOT}/.build-id/{folder}/{name}.debug"));
+    has_build_id(&path, build_id).then_some(path)
+}
+
+fn has_build_id(path: &Path, build_id: &[u8]) -> bool {
+    with_elf(path, |elf| Some(elf.build_id().ok()?? == build_id)) == Some(true)
+}
+
+fn with_elf<T>(path: &Path, read: impl FnOnce(&Elf<'_>) -> Option<T>) -> Option<T> {
+    read(&Elf::parse(&ReadCache::new(open(path)?)).ok()?)
+}
+
+/// The symbol table that stripping moved into a separate file.
+pub fn symbols(path: &Path) -> Option<Symbols> {
+    with_elf(path, |elf| Some(Symbols::read(elf, elf.elf_symbol_table())))
+}
+
+/// The DWARF sections that functions and lines need, decompressed.
+pub struct DebugSections {
+    own: DwarfSections<Vec<u8>>,
+    /// What `dwz` moved into a file shared between modules.
+    shared: Option<DwarfSections<Vec<u8>>>,
+}
+
+impl DebugSections {
+    pub fn read(path: &Path) -> Option<DebugSections> {
+        with_elf(path, |elf| {
+            let shared = elf
+                .gnu_debugaltlink()
+                .ok()
+                .flatten()
+                .and_then(|(name, build_id)| {
+                    let named = path.parent()?.join(OsStr::from_bytes(name));
+                    let found = has_build_id(&named, build_id).then_some(named);
+                    let path = found.or_else(|| by_build_id(build_id))?;
+                    with_elf(&path, |elf| sections(&path, elf))
+                });
+            Some(DebugSections {
+                own: sections(path, elf)?,
+                shared,
+            })
+        })
+    }
+
+    pub(super) fn dwarf(&self) -> Dwarf<EndianSlice<'_, LittleEndian>> {
+        let shared = self
+            .shared
+            .as_ref()
+            .map(|shared| shared.borrow(|data| EndianSlice::new(data, LittleEndian)));
+        Dwarf {
+            sup: shared.map(Arc::new),
+            ..self.own.borrow(|data| EndianSlice::new(data, LittleEndian))
+        }
+    }
+}
+
+fn sections(path: &Path, elf: &Elf<'_>) -> Option<DwarfSections<Vec<u8>>> {
+    use SectionId::{DebugLoc, DebugLocLists, DebugMacinfo, DebugMacro, DebugTypes};
+    let file = open(path)?;
+    let length = file.metadata().ok()?.len();
+    let read = |id: SectionId| {
+        let unused = matches!(
+            id,
+            DebugLoc | DebugLocLists | DebugMacinfo | DebugMacro | DebugTypes
+        );
+        let Some(section) = elf.section_by_name(id.name()).filter(|_| !unused) else {
+            return Some(Vec::new());
+        };
+        let range = section.compressed_file_range().ok()?;
+        if range.format != CompressionFormat::None {
+            return Some(section.uncompressed_data().ok()?.into_owned());
+        }
+        // Read past the cache, which would hold a second copy of sections this large.
+        let mut data = vec![0; range.compressed_size.min(length) as usize];
+        file.read_exact_at(&mut data, range.offset)
+            .ok()
+            .map(|()| data)
+    };
+    DwarfSections::load(|id| read(id).ok_or(())).ok()
+}

@@ -1,0 +1,104 @@
+//! Turns symbols into the short names that reports show.
+
+use cpp_demangle::{DemangleOptions, Symbol};
+
+/// A C, C++ or Rust function's name, without parameters, generic arguments, hash or the suffix of
+/// a compiler's clone. All instances of a generic function share their source lines, and so a name.
+pub fn demangle(symbol: &str) -> String {
+    if let Ok(name) = rustc_demangle::try_demangle(symbol)
+        && (symbol.starts_with("_R") || symbol.contains("17h"))
+    {
+        let name = without_arguments(&format!("{name:#}"));
+        return name.split('.').next().unwrap_or_default().to_owned();
+    }
+    let base = symbol
+        .split(['.', '@'])
+        .next()
+        .filter(|base| !base.is_empty())
+        .unwrap_or(symbol);
+    let options = DemangleOptions::new().no_params().no_return_type();
+    let cpp = base
+        .starts_with("_Z")
+        .then(|| Symbol::new(base).ok()?.demangle(&options).ok());
+    match cpp.flatten() {
+        Some(name) => without_arguments(&name)
+            .replace("(anonymous namespace)::", "")
+            .replace("[abi:cxx11]", "")
+            .replace("__cxx11::", ""),
+        // DWARF gives a function without linkage its plain name, with any generic arguments.
+        None if symbol.contains('<') => without_arguments(symbol),
+        None => base.to_owned(),
+    }
+}
+
+/// The function's own name, without its path.
+pub fn last_segment(name: &str) -> &str {
+    name.rsplit("::").next().unwrap_or(name)
+}
+
+/// Drops each `<...>` that follows a name. Rust's `<T as Trait>` follows none, and stays.
+fn without_arguments(name: &str) -> String {
+    let mut short = String::with_capacity(name.len());
+    let mut depth = 0;
+    let mut previous = ' ';
+    for (at, letter) in name.char_indices() {
+        let (before, after) = (&name[..at], &name[at + letter.len_utf8()..]);
+        let in_operator = || {
+            before
+                .trim_end_matches(['<', '>', '=', '-'])
+                .ends_with("operator")
+        };
+        match letter {
+            '<' if in_operator() && depth > 0 => {}
+            '<' if in_operator() => short.push(letter),
+            '<' if depth > 0 => depth += 1,
+            '<' if previous == ':' && !after.starts_with("impl ") => {
+                short.truncate(short.trim_end_matches(':').len());
+                depth = 1;
+            }
+            '<' if previous.is_alphanumeric() || "_])".contains(previous) => depth = 1,
+            '<' if previous == ' ' && before.contains("operator") => {
+                short.truncate(short.trim_end().len());
+                depth = 1;
+            }
+            '>' if depth > 0 && previous != '-' && !in_operator() => depth -= 1,
+            _ if depth == 0 => short.push(letter),
+            _ => {}
+        }
+        previous = letter;
+    }
+    short
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_lose_all_but_their_path() {
+        for (symbol, name) in [
+            ("parse.constprop.0", "parse"),
+            ("_Znwm", "operator new"),
+            ("_ZN12_GLOBAL__N_14workEi", "work"),
+            ("_Z8make_rowv.cold", "make_row"),
+            (
+                "_ZNSt6vectorIiSaIiEE9push_backERKi",
+                "std::vector::push_back",
+            ),
+            ("_ZNSolsEi", "std::ostream::operator<<"),
+            ("_Z4nameB5cxx11v", "name"),
+            ("fill<std::pair<int, int> >", "fill"),
+            (
+                "_ZN4demo9local_vec17h0123456789abcdefE.llvm.42",
+                "demo::local_vec",
+            ),
+            ("_RINvNtCs1234_4core3mem4dropmEB4_", "core::mem::drop"),
+            (
+                "_ZN60_$LT$alloc..vec..Vec$LT$T$GT$$u20$as$u20$core..ops..Drop$GT$4drop17h0123456789abcdefE",
+                "<alloc::vec::Vec as core::ops::Drop>::drop",
+            ),
+        ] {
+            assert_eq!(demangle(symbol), name);
+        }
+    }
+}

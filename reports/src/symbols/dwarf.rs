@@ -1,0 +1,114 @@
+//! Functions, inlined calls and lines from DWARF.
+
+use super::DebugSections;
+use gimli::{AttributeValue, EndianSlice, LittleEndian, UnitOffset, UnitRef};
+use std::borrow::Cow;
+use std::ops::Range;
+
+type Bytes<'a> = EndianSlice<'a, LittleEndian>;
+
+/// A module's debug information. Each unit is parsed when an address first needs it.
+pub struct DebugInfo<'a>(addr2line::Context<Bytes<'a>>);
+
+/// A function or an inlined call, at some address.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SourceCall<'a> {
+    /// Tells it from other inlined calls of the function, within one machine function.
+    pub entry: Option<UnitOffset>,
+    /// Mangled.
+    pub name: Option<Cow<'a, str>>,
+    pub file: Option<Cow<'a, str>>,
+    pub line: Option<u32>,
+    pub column: Option<u32>,
+}
+
+impl<'a> DebugInfo<'a> {
+    pub fn new(sections: &'a DebugSections) -> Option<DebugInfo<'a>> {
+        addr2line::Context::from_dwarf(sections.dwarf())
+            .ok()
+            .map(DebugInfo)
+    }
+
+    /// The machine function at `address`, then the calls inlined there from the outermost in.
+    pub fn calls(&self, address: u64) -> Result<Vec<SourceCall<'_>>, gimli::Error> {
+        let mut frames = self.0.find_frames(address).skip_all_loads()?;
+        let mut calls = Vec::new();
+        while let Some(frame) = frames.next()? {
+            let location = frame.location.as_ref();
+            let mut call = SourceCall {
+                entry: frame.dw_die_offset,
+                name: frame
+                    .function
+                    .map(|function| function.name.to_string_lossy()),
+                file: location
+                    .and_then(|location| location.file)
+                    .map(Cow::Borrowed),
+                line: location.and_then(|location| location.line),
+                column: location.and_then(|location| location.column),
+            };
+            // Code merged from several lines has none, and its file may be a neighbour's.
+            if call.line.is_none()
+                && let Some((file, line)) = call.entry.and_then(|at| self.declaration(address, at))
+            {
+                (call.file, call.line) = (Some(file.into()), line);
+            }
+            calls.push(call);
+        }
+        calls.reverse();
+        Ok(calls)
+    }
+
+    /// The code of a function or inlined call, in order. `address` is any address in it.
+    pub fn ranges(&self, address: u64, entry: UnitOffset) -> Option<Vec<Range<u64>>> {
+        let unit = self.unit(address)?;
+        let mut list = unit.die_ranges(&unit.entry(entry).ok()?).ok()?;
+        let mut ranges = Vec::new();
+        while let Some(range) = list.next().ok()? {
+            ranges.push(range.begin..range.end);
+        }
+        ranges.retain(|range| !range.is_empty());
+        Some(ranges)
+    }
+
+    fn unit(&self, address: u64) -> Option<UnitRef<'_, Bytes<'a>>> {
+        self.0.find_dwarf_and_unit(address).skip_all_loads()
+    }
+
+    /// Where a function is declared, if its own unit says so.
+    fn declaration(&self, address: u64, mut offset: UnitOffset) -> Option<(String, Option<u32>)> {
+        let unit = self.unit(address)?;
+        // An inlined call names its abstract function, which may name a declaration in a class.
+        for _ in 0..3 {
+            let entry = unit.entry(offset).ok()?;
+            let value = |name| entry.attr_value(name).ok().flatten();
+            if let Some(AttributeValue::FileIndex(file)) = value(gimli::DW_AT_decl_file) {
+                let line = value(gimli::DW_AT_decl_line).and_then(|line| line.udata_value());
+                return Some((file_path(unit, file)?, line.map(|line| line as u32)));
+            }
+            match value(gimli::DW_AT_abstract_origin).or(value(gimli::DW_AT_specification))? {
+                AttributeValue::UnitRef(next) => offset = next,
+                _ => return None,
+            }
+        }
+        None
+    }
+}
+
+fn file_path(unit: UnitRef<'_, Bytes<'_>>, index: u64) -> Option<String> {
+    let header = unit.line_program.as_ref()?.header();
+    let file = header.file(index)?;
+    let folder = file
+        .directory(header)
+        .and_then(|folder| unit.attr_string(folder).ok());
+    let parts = [
+        unit.comp_dir,
+        folder,
+        Some(unit.attr_string(file.path_name()).ok()?),
+    ];
+    let path: std::path::PathBuf = parts
+        .into_iter()
+        .flatten()
+        .map(|part| part.to_string_lossy().into_owned())
+        .collect();
+    path.into_os_string().into_string().ok()
+}

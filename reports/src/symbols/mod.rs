@@ -1,0 +1,34 @@
+//! What a module's files say about its addresses.
+
+mod debug_file;
+mod demangle;
+mod dwarf;
+mod image;
+mod table;
+mod unwind;
+
+pub use debug_file::DebugSections;
+pub use demangle::{demangle, last_segment};
+pub use dwarf::{DebugInfo, SourceCall};
+pub use image::{Image, Target};
+
+use object::read::elf::ElfFile64;
+use object::{LittleEndian, ReadCache};
+use std::fs::File;
+use std::path::Path;
+
+/// An ELF file of which only the parts asked for are read.
+type Elf<'a> = ElfFile64<'a, LittleEndian, &'a ReadCache<File>>;
+
+/// Opens a regular file. A path from a recording could name a pipe, which would block for ever.
+fn open(path: &Path) -> Option<File> {
+    path.is_file().then(|| File::open(path).ok())?
+}
+
+/// The NUL-terminated string at `offset`.
+fn string_at(strings: &[u8], offset: u32) -> Option<&str> {
+    std::ffi::CStr::from_bytes_until_nul(strings.get(offset as usize..)?)
+        .ok()?
+        .to_str()
+        .ok()
+}
