@@ -26,15 +26,11 @@ static void on_signal(int number) {
     announce("signalled");
 }
 
-// Each path is a calling context of its own, which makes a large recording.
-static void branch(int depth, unsigned path);
-#define SIDE(name) static void name(int depth, unsigned path) { branch(depth - 1, path / 4); }
-SIDE(north) SIDE(east) SIDE(south) SIDE(west)
-static void branch(int depth, unsigned path) {
-    void (*const sides[])(int, unsigned) = {north, east, south, west};
-    if (depth == 0) free(malloc(8));
-    else sides[path % 4](depth, path);
-}
+// Four calls at each of eight levels make 65,536 calling contexts, and so a large recording.
+#define LEVEL(name, next) static void name(void) { next(), next(), next(), next(); }
+static void leaf(void) { free(malloc(8)); }
+LEVEL(level1, leaf) LEVEL(level2, level1) LEVEL(level3, level2) LEVEL(level4, level3)
+LEVEL(level5, level4) LEVEL(level6, level5) LEVEL(level7, level6) LEVEL(branch, level7)
 
 static void print_state(void) {
     sigset_t blocked;
@@ -56,8 +52,7 @@ int main(int argc, char **argv) {
     if (!strcmp(order, "exit")) return atoi(argv[2]);
     if (!strcmp(order, "raise")) raise(atoi(argv[2]));
     if (!strcmp(order, "state")) print_state();
-    if (!strcmp(order, "branch"))
-        for (unsigned path = 0; path < 1 << 16; path++) branch(8, path);
+    if (!strcmp(order, "branch")) branch();
     if (!strcmp(order, "wait")) {
         announce("ready");
         await("go");
