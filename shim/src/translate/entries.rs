@@ -24,7 +24,7 @@ pub fn patch(module: &mut Module) -> Option<()> {
         let (Some(function), next) = (cfi.callable(number), cfi.start_of(number + 1)) else {
             continue;
         };
-        if has_room(module, &function, next) {
+        if has_room(module, &function, next) && !may_start_with_data(module, &function) {
             patches.extend(
                 module
                     .code_from(function.start)
@@ -79,6 +79,20 @@ fn has_room(module: &Module, function: &Range<usize>, next: Option<usize>) -> bo
     };
     next.is_none_or(|next| function.start + PATCH <= next)
         && (function.len() >= PATCH || module.decode(function.end).is_some_and(is_padding))
+}
+
+/// Hand-written code may jump over constants that lie within the reach of a patch.
+fn may_start_with_data(module: &Module, function: &Range<usize>) -> bool {
+    const SHORT_JUMP: u8 = 0xeb;
+    let reach = function.start + PATCH.min(function.len());
+    let head = module.pristine(function.start..reach).unwrap_or_default();
+    let first = head
+        .contains(&SHORT_JUMP)
+        .then(|| module.decode(function.start))
+        .flatten();
+    std::iter::successors(first, |each| module.decode(each.next_ip() as usize))
+        .take_while(|each| (each.next_ip() as usize) < reach)
+        .any(|each| each.is_jmp_short())
 }
 
 fn rewrite<'a>(module: &Module, changes: impl Iterator<Item = (usize, &'a [u8])>) -> Option<()> {

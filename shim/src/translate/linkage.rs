@@ -9,9 +9,11 @@ use iced_x86::{Code, Instruction, Register};
 #[derive(Clone, Copy)]
 pub enum Binding {
     Bound(usize),
-    /// The loader binds it on first use, by way of `resolver`; most likely to `function`.
+    /// The loader binds it on first use, by way of `resolver`. It will most likely choose `function`,
+    /// and certainly if that is the `only` definition.
     Lazy {
         function: Option<usize>,
+        only: bool,
         resolver: usize,
     },
 }
@@ -76,13 +78,15 @@ impl Module {
         {
             None => Binding::Bound(value),
             Some(name) => {
-                let symbol = Elf::all().find_map(|elf| Some((elf, elf.symbol(name)?)));
+                let mut definitions = Elf::all().filter_map(|elf| Some((elf, elf.symbol(name)?)));
+                let symbol = definitions.next();
                 // Only glibc's resolvers are known to be safe to run ahead of time.
                 let safe = symbol.filter(|(elf, symbol)| {
                     !symbol.is_indirect() || elf.name().ends_with(b"/libc.so.6")
                 });
                 Binding::Lazy {
                     function: safe.map(|(_, symbol)| symbol.address()),
+                    only: definitions.next().is_none(),
                     resolver: value,
                 }
             }

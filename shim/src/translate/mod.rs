@@ -97,18 +97,26 @@ fn through_slot(
 ) -> Destination {
     match program.modules[module].binding(slot) {
         Binding::Bound(function) => follow(program, function, stubs_left),
-        Binding::Lazy { function, resolver } => {
+        Binding::Lazy {
+            function,
+            only,
+            resolver,
+        } => {
             // mold's resolver needs the number that its stub loads; a patched stub would loop.
             let way = stub
                 .filter(|&stub| !program.modules[module].is_patched(stub))
                 .unwrap_or(resolver);
-            // The loader goes on to the function itself. A watched one's entry is patched.
-            let is_native = |number: usize| program.modules[number].role != Role::Watched;
-            let address =
-                match function.filter(|&function| program.known(function).is_some_and(is_native)) {
-                    Some(function) => natives::entrance(program, function, way),
-                    None => Some(way),
-                };
+            // The loader goes on to the function's own code, which is watched only if it is patched.
+            let unpatched = function
+                .and_then(|function| Some((function, &program.modules[program.known(function)?])))
+                .filter(|(function, module)| !module.is_patched(*function));
+            let address = match unpatched {
+                Some((function, module)) if only && module.role == Role::Watched => {
+                    return follow(program, function, stubs_left);
+                }
+                Some((function, _)) => natives::entrance(program, function, way),
+                None => Some(way),
+            };
             or_give_up(program, address, way, false)
         }
     }
