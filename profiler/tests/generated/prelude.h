@@ -34,7 +34,10 @@ node *native_take(void) {
 
 // The model takes every local for a reference. Using them all after each call makes that true of
 // the machine code too, where the optimiser could otherwise end a life earlier than the model does.
-#define USE_ALL() __asm__ volatile("" : : "r"(v0), "r"(v1), "r"(v2), "r"(v3), "r"(*out) : "memory")
+// A real instruction must read them, since the shim judges a return register by the code after it.
+#define USE_ALL()                                                                                  \
+    __asm__ volatile("cmp %0, %1; cmp %2, %3; test %4, %4"                                         \
+                     : : "r"(v0), "r"(v1), "r"(v2), "r"(v3), "r"(*out) : "cc", "memory")
 // The site's number keeps the optimiser from merging two sites' calls.
 #define BORN(object, site)                                                                         \
     __asm__ volatile("# site " #site : : "r"(object) : "memory");                                  \

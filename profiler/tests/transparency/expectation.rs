@@ -8,7 +8,7 @@
 //! | `abandoned=N` | calls of `nest` left by an exception, a jump or a cancellation |
 //! | `unfinished=N` | calls of `nest` that never ended |
 //! | `objects=N` | objects in the whole profile, for cases without debug information |
-//! | `changes-thread` | a call of `nest` ends on another thread than it began on |
+//! | `doubted` | a block that `nest` holds changes thread, or is in a register when generated code is called |
 //! | `loses-a-file` | the case deletes one of its libraries |
 //!
 //! A missing count of calls is 0. `N+` is a least number, where timing or the system decides.
@@ -52,7 +52,7 @@ pub struct Expectation {
     abandoned: Count,
     unfinished: Count,
     objects: Option<Count>,
-    changes_thread: bool,
+    doubted: bool,
     loses_a_file: bool,
 }
 
@@ -71,7 +71,7 @@ impl Expectation {
                 "abandoned" => expectation.abandoned = count,
                 "unfinished" => expectation.unfinished = count,
                 "objects" => expectation.objects = Some(count),
-                "changes-thread" => expectation.changes_thread = true,
+                "doubted" => expectation.doubted = true,
                 "loses-a-file" => expectation.loses_a_file = true,
                 _ => panic!("{word} means nothing in a profile line"),
             }
@@ -130,7 +130,7 @@ impl Expectation {
                 mistakes.push(format!("{name}: wanted optimistic={is_stackable}"));
             }
             let may_be_doubted =
-                name == "held" && is_stackable && (self.changes_thread || self.abandoned.least > 0);
+                name == "held" && is_stackable && (self.doubted || self.abandoned.least > 0);
             if !quick && !may_be_doubted && verdict("conservative") != is_stackable {
                 mistakes.push(format!("{name}: wanted conservative={is_stackable}"));
             }

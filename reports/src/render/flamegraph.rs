@@ -2,10 +2,11 @@
 
 use super::text::words::{self, printable};
 use crate::{Report, Verdict};
-use inferno::flamegraph::color::{BackgroundColor, Color, PaletteMap};
+use inferno::flamegraph::color::{BackgroundColor, Color, PaletteMap, StrokeColor};
 use inferno::flamegraph::{Options, TextTruncateDirection, from_lines};
 use std::io;
 
+const WHITE: Color = Color::new(255, 255, 255);
 const CALLER: Color = Color::new(222, 222, 222);
 /// Each verdict with its colour and meaning. The colours also differ to colour-blind eyes.
 const LEGEND: [(Verdict, Color, &str); 3] = [
@@ -55,8 +56,9 @@ pub fn draw(report: &Report, weight: Weight) -> io::Result<String> {
     options.subtitle = Some(" ".into());
     options.count_name = unit.into();
     options.name_type = String::new();
-    options.bgcolors = Some(BackgroundColor::Flat(Color::new(255, 255, 255)));
+    options.bgcolors = Some(BackgroundColor::Flat(WHITE));
     options.text_truncate_direction = TextTruncateDirection::Right;
+    options.stroke_color = StrokeColor::Color(WHITE);
     options.min_width = 0.05;
     options.palette_map = Some(&mut palette);
     let mut svg = Vec::new();

@@ -1,6 +1,6 @@
 // Generated code that calls malloc and stores the result, rewritten in place, with and without CFI.
 // build: gcc -O2 -g -o "$OUT" "$SRC"
-// profile: nested=165
+// profile: nested=165 doubted
 #include "lib/heapwork.h"
 #include <sys/mman.h>
 #include <unwind.h>

@@ -1,6 +1,6 @@
 // ucontext coroutines on heap stacks: interleaved, moved between threads, abandoned half-way.
 // build: gcc -O2 -g -pthread -o "$OUT" "$SRC"
-// profile: churned=320 nested=232 unfinished=14 changes-thread
+// profile: churned=320 nested=232 unfinished=14 doubted
 #include "lib/heapwork.h"
 #include <pthread.h>
 #include <ucontext.h>
