@@ -135,7 +135,12 @@ impl<'a> Chains<'a> {
         self.context(self.outward[context as usize].root).cut
     }
 
-    /// Whether frames of a recursion are left out between two contexts of a chain.
+    /// The context just inside the innermost gap between two contexts of a chain.
+    pub fn gap(&self, inner: u32, outer: u32) -> Option<u32> {
+        self.outward[inner as usize].gap.filter(|&gap| gap > outer)
+    }
+
+    /// Whether frames are left out between two contexts of a chain.
     pub fn has_gap(&self, inner: u32, outer: Option<u32>) -> bool {
         self.outward[inner as usize].gap > outer
     }

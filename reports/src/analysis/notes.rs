@@ -76,7 +76,7 @@ pub fn notes<'a>(
         })),
         (FramesNotFollowed, (unfollowed > 0).then(|| {
             format!("Frames could not be followed for {unfollowed} of the objects, whose sites are not called stackable. \
-                     The causes are code without unwind tables, signal handlers and fibers.")
+                     The causes are code without unwind tables, signal handlers, fibers, and chains shortened because there were too many.")
         })),
         (Untranslatable, modules(&|module| module.role == Role::Untranslatable && counts).map(|names| {
             format!("{names} could not be translated and ran as native code.")

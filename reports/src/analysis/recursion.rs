@@ -3,7 +3,8 @@
 use super::catalogue::Catalogue;
 use super::chains::Chains;
 
-/// For each function of the catalogue, whether a chain holds it twice or has it beside a gap.
+/// For each function of the catalogue, whether a chain holds it twice. Leaving out the turns of a
+/// recursion always keeps two.
 pub fn recursive_functions(all: &[Chains<'_>], catalogue: &Catalogue<'_>) -> Vec<bool> {
     let functions = catalogue.functions.values().len();
     let mut recursive = vec![false; functions];
@@ -19,10 +20,6 @@ pub fn recursive_functions(all: &[Chains<'_>], catalogue: &Catalogue<'_>) -> Vec
             match context.parent {
                 Some(parent) => {
                     next_sibling[id as usize] = first_child[parent as usize].replace(id);
-                    if context.gap {
-                        recursive[function(id)] = true;
-                        recursive[function(parent)] = true;
-                    }
                 }
                 None => pending.push((id, true)),
             }

@@ -89,9 +89,13 @@ impl<'a> Tallies<'a> {
                 .via
                 .entry(owner.via.map(|via| chains.frame(via).name))
                 .or_default() += cohort.objects;
+            // A turn of a recursion is like the turn that is kept. Any other gap may hide the owner.
+            let gap = chains.gap(cohort.context, owner.at.context);
+            let is_guess = gap.is_some_and(|gap| !recurses(chains.tip(gap)))
+                || (frame.class != Class::User && chains.is_cut(owner.at.context));
             let callers = cohort.fates.iter().filter_map(|fate| {
                 tally.add_native_call(run, fate);
-                tally.add_fate(chains, owner.at, fate)
+                tally.add_fate(chains, owner.at, is_guess, fate)
             });
             let caller = callers.min().unwrap_or(owner.at);
             tally.recurses |= recurses(owner.at) || recurses(caller);
@@ -158,8 +162,15 @@ impl<'a> Tally<'a> {
         }
     }
 
-    /// Returns the near caller in which the objects died, if they did.
-    fn add_fate(&mut self, chains: &Chains<'_>, owner: Position, fate: &Fate) -> Option<Position> {
+    /// Returns the near caller in which the objects died, if they did. `is_guess` says that the true
+    /// owner may be a frame that the chain lacks.
+    fn add_fate(
+        &mut self,
+        chains: &Chains<'_>,
+        owner: Position,
+        is_guess: bool,
+        fate: &Fate,
+    ) -> Option<Position> {
         let objects = fate.objects;
         match fate.ending {
             Ending::Freed => self.deaths.freed += objects,
@@ -169,13 +180,9 @@ impl<'a> Tally<'a> {
         let died = matches!(fate.ending, Ending::Freed | Ending::Counted);
         let home = fate.home.filter(|_| died);
         let class = chains.frame(owner).class;
-        // The user's code may lie beyond the cut, and a frame at the cut has no end that shows.
-        let is_outermost = chains.context(owner.context).parent.is_none();
-        let is_unfollowed = died
-            && chains.is_cut(owner.context)
-            && (class != Class::User || is_outermost && home.is_none());
-
-        if is_unfollowed {
+        // The end of the frame at a cut does not show.
+        let is_at_cut = chains.context(owner.context).cut && home.is_none();
+        if died && (is_guess || is_at_cut) {
             self.unfollowed += objects;
             return None;
         }

@@ -1,6 +1,7 @@
 //! A function's control flow, instruction by instruction.
 
-use super::step::Step;
+use super::step::{Cell, Input, Register, Registers, Step, Write};
+use rustc_hash::FxHashSet;
 
 /// Steps are named by their index.
 pub struct Graph {
@@ -10,6 +11,8 @@ pub struct Graph {
     forward: Vec<(usize, usize)>,
     /// The same edges, as ordered pairs of target and source.
     backward: Vec<(usize, usize)>,
+    /// The lowest stack slot whose address the function takes.
+    lowest_lent: i64,
 }
 
 impl Graph {
@@ -27,11 +30,26 @@ impl Graph {
         let mut backward: Vec<_> = forward.iter().map(|&(from, to)| (to, from)).collect();
         forward.sort_unstable();
         backward.sort_unstable();
+        let inputs = steps
+            .iter()
+            .filter_map(|step| step.write)
+            .flat_map(|write| write.inputs);
+        let lowest_lent = inputs.fold(i64::MAX, |lowest, input| match input {
+            Some(Input::Address(slot)) => lowest.min(slot),
+            _ => lowest,
+        });
         Graph {
             steps,
             forward,
             backward,
+            lowest_lent,
         }
+    }
+
+    /// Whether other functions could write a cell. A slot that no pointer reaches is as private as
+    /// a register.
+    pub fn is_addressable(&self, cell: Cell) -> bool {
+        matches!(cell, Cell::Slot(slot) if slot >= self.lowest_lent)
     }
 
     /// The call or jump that ends at `place`.
@@ -82,6 +100,41 @@ impl Graph {
             }
         }
         reached
+    }
+
+    /// The stack slot that a register points to just before a step, if all paths agree.
+    pub fn stack_address(&self, before: usize, register: Register) -> Option<i64> {
+        let mut found = None;
+        let mut pending = vec![(before, register)];
+        let mut seen = FxHashSet::default();
+        while let Some((before, register)) = pending.pop() {
+            for index in self
+                .predecessors(before)
+                .filter(|&index| seen.insert((index, register)))
+            {
+                let step = &self.steps[index];
+                match step
+                    .write
+                    .filter(|write| write.to == Cell::Register(register))
+                {
+                    Some(Write {
+                        inputs: [Some(Input::Address(slot)), None],
+                        ..
+                    }) if *found.get_or_insert(slot) == slot => {}
+                    Some(Write {
+                        inputs: [Some(Input::Cell(Cell::Register(from))), None],
+                        is_copy: true,
+                        ..
+                    }) => pending.push((index, from)),
+                    None if step.callee().is_some() && Registers::ARGUMENTS.has(register) => {
+                        return None;
+                    }
+                    None if !step.clobbers.has(register) => pending.push((index, register)),
+                    _ => return None,
+                }
+            }
+        }
+        found
     }
 }
 

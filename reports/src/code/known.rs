@@ -45,7 +45,14 @@ pub fn never_returns(symbol: &str) -> bool {
 }
 
 pub fn callee(symbol: &str) -> Callee {
-    const MAKERS: [&str; 22] = [
+    const MAKERS: [&str; 29] = [
+        "make_unique",
+        "make_shared",
+        "format",
+        "join",
+        "concat",
+        "from_utf8_lossy",
+        "spec_to_string",
         "strdup",
         "strndup",
         "operator new",
@@ -74,6 +81,11 @@ pub fn callee(symbol: &str) -> Callee {
     let is_constructor = path.next() == path.next();
     match last_segment(&name) {
         "free" | "__rust_dealloc" | "operator delete" | "operator delete[]" => Callee::Deallocator,
+        "swap" | "exchange" | "take" | "operator=" | "splice" => Callee::Mover,
+        // An rvalue reference is mangled as `O`.
+        _ if is_constructor && symbol.contains("EO") => Callee::Mover,
+        "replace" if name.contains("mem::") => Callee::Mover,
+        "replace" if name.contains("str>") => Callee::Maker,
         "setjmp" | "_setjmp" | "sigsetjmp" | "__sigsetjmp" => Callee::SetJump,
         own if own.ends_with("realloc") || own == "reallocarray" => Callee::Resizer,
         own if own.ends_with("alloc") && !own.ends_with("dealloc") => Callee::Maker,
@@ -94,6 +106,7 @@ mod tests {
             callee("_ZNSt6vectorIiSaIiEE17_M_realloc_insertERKi"),
             Callee::Other
         );
+        assert_eq!(callee("_ZNSt6vectorIiSaIiEEC2EOS1_"), Callee::Mover);
         assert_eq!(callee("_ZdlPvm"), Callee::Deallocator);
         assert_eq!(
             ["xmalloc", "xrealloc"].map(callee),

@@ -15,4 +15,4 @@ pub use known::size_arguments;
 pub use reader::Code;
 pub use same_call::{InlinedCall, Proof};
 pub use size::trace_size;
-pub use step::Registers;
+pub use step::{Callee, Registers};

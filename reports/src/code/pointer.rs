@@ -4,17 +4,19 @@
 //! the first: a global, memory behind a parameter, or a variable of the function around it. So if
 //! every way in which the pointer can reach the `free` starts within the call, it is this call's.
 
-use super::same_call::InlinedCall;
-use super::step::{Callee, Cell, Flow, Input, RAX, RDI, Register, Registers, Write};
-use rustc_hash::FxHashSet;
+use super::same_call::{InlinedCall, Proof};
+use super::step::{Callee, Cell, Flow, Input, RAX, RDI, Registers, Write};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Beyond this many questions the answer is no.
 const BUDGET: usize = 200_000;
-/// How much of the stack, from its first argument on, a maker is taken to fill.
-const MADE_BYTES: i64 = 32;
-/// The words of a container that are traced. C++'s keep their pointer in the first, and Rust's in
-/// either.
-const CONTAINER_WORDS: [i64; 2] = [0, 8];
+/// How much of the stack a function is taken to reach from a pointer into it.
+const REACH_BYTES: i64 = 32;
+/// The words of a container that are traced. The call has set it up if it has set most of them: one
+/// may be padding or a capacity from elsewhere, and emptying a container sets only one.
+const CONTAINER_WORDS: [i64; 3] = [0, 8, 16];
+/// Containers are not looked for in more than this many places.
+const MOST_CONTAINERS: usize = 64;
 
 /// Asks where the value in a cell just before a step comes from.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -31,48 +33,103 @@ struct Question {
     stored: bool,
 }
 
+impl Question {
+    fn new(before: usize, cell: Cell) -> Question {
+        Question {
+            before,
+            cell,
+            lane: 0,
+            reader: None,
+            outside: false,
+            stored: false,
+        }
+    }
+}
+
 struct Trace<'a> {
     call: &'a InlinedCall<'a>,
     birth: usize,
     looped: bool,
     pending: Vec<Question>,
+    asked: usize,
+    /// Whether the call has set up the container at a slot by the time of a step.
+    containers: FxHashMap<(usize, i64), bool>,
+    /// The stack slots that each call's arguments point to.
+    lent: FxHashMap<usize, Vec<i64>>,
+    /// The birth returned a traced value, or was lent a traced slot.
+    met_birth: bool,
+    /// Some other call was lent a traced slot, and may have put anything there.
+    is_exposed: bool,
 }
 
 /// Whether the first argument of `death` holds only what the same inlined call made. `looped` says
 /// that the birth lies on a cycle with no sign of belonging to the outer function; it is then the
 /// call's own loop only if the call itself gives the pointer its first value.
-pub fn is_made_within(call: &InlinedCall<'_>, birth: usize, death: usize, looped: bool) -> bool {
+pub fn trace_pointer(call: &InlinedCall<'_>, birth: usize, death: usize, looped: bool) -> Proof {
     let frees_only_it = call.graph.steps[death].callee() == Some(Callee::Deallocator);
+    let reader = (!frees_only_it).then_some(death);
     let first = Question {
-        before: death,
-        cell: Cell::Register(RDI),
-        lane: 0,
-        reader: (!frees_only_it).then_some(death),
-        outside: false,
-        stored: false,
+        reader,
+        ..Question::new(death, Cell::Register(RDI))
     };
     let mut trace = Trace {
         call,
         birth,
         looped,
-        pending: vec![first],
+        pending: Vec::new(),
+        asked: 0,
+        containers: FxHashMap::default(),
+        lent: FxHashMap::default(),
+        met_birth: false,
+        is_exposed: false,
     };
-    let mut seen = FxHashSet::default();
-    while let Some(question) = trace.pending.pop() {
-        if seen.insert(question) {
-            let mut earlier = call.graph.predecessors(question.before);
-            if seen.len() > BUDGET
-                || call.is_entry(question.before)
-                || !earlier.all(|before| trace.step_back(Question { before, ..question }))
-            {
-                return false;
-            }
-        }
+    if !trace.holds(first) {
+        return Proof::None;
     }
-    true
+    match (trace.is_exposed && !looped, trace.met_birth) {
+        (false, _) => Proof::All,
+        (true, true) => Proof::WithoutSecondBirth,
+        (true, false) => Proof::None,
+    }
 }
 
 impl Trace<'_> {
+    /// Whether the value comes from within the call on every path.
+    fn holds(&mut self, question: Question) -> bool {
+        let call = self.call;
+        let outer = std::mem::replace(&mut self.pending, vec![question]);
+        let mut seen = FxHashSet::default();
+        let mut holds = true;
+        while holds && let Some(question) = self.pending.pop() {
+            if seen.insert(question) {
+                self.asked += 1;
+                holds = self.asked <= BUDGET
+                    && !call.is_entry(question.before)
+                    && (call.graph.predecessors(question.before))
+                        .all(|before| self.step_back(Question { before, ..question }));
+            }
+        }
+        self.pending = outer;
+        holds
+    }
+
+    fn is_set_up(&mut self, before: usize, slot: i64) -> bool {
+        if let Some(&known) = self.containers.get(&(before, slot)) {
+            return known;
+        }
+        if self.containers.len() == MOST_CONTAINERS {
+            return false;
+        }
+        // A container that points into itself adds nothing to its own trace.
+        self.containers.insert((before, slot), true);
+        let set = CONTAINER_WORDS
+            .into_iter()
+            .filter(|word| self.holds(Question::new(before, Cell::Slot(slot + word))));
+        let is_set_up = set.count() * 2 > CONTAINER_WORDS.len();
+        self.containers.insert((before, slot), is_set_up);
+        is_set_up
+    }
+
     /// Carries a question back over the step `question.before`. False if it is answered badly.
     fn step_back(&mut self, mut question: Question) -> bool {
         let index = question.before;
@@ -87,12 +144,29 @@ impl Trace<'_> {
             .callee()
             .filter(|_| matches!(step.flow, Flow::Call { .. }));
         match (question.cell, callee) {
-            (Cell::Slot(_), _) if question.outside => return false,
-            (Cell::Slot(slot), Some(Callee::Maker)) if self.fills(index, slot) => return true,
+            (cell, _) if question.outside && self.call.graph.is_addressable(cell) => return false,
+            (Cell::Slot(slot), Some(callee)) if self.is_lent(index, slot) => {
+                self.met_birth |= index == self.birth;
+                let is_first = |start| reaches(start, slot);
+                match callee {
+                    Callee::Maker
+                        if self
+                            .call
+                            .graph
+                            .stack_address(index, RDI)
+                            .is_some_and(is_first) =>
+                    {
+                        return true;
+                    }
+                    Callee::Mover => return false,
+                    _ => self.is_exposed |= index != self.birth,
+                }
+            }
             (Cell::Register(RAX), Some(Callee::Resizer)) if !question.outside => {
                 question.cell = Cell::Register(RDI);
             }
             (Cell::Register(register), Some(callee)) if Registers::RESULTS.has(register) => {
+                self.met_birth |= index == self.birth;
                 return !question.outside && (index == self.birth || callee == Callee::Maker);
             }
             (Cell::Register(register), _) if step.clobbers.has(register) => return false,
@@ -104,7 +178,7 @@ impl Trace<'_> {
 
     fn through_write(&mut self, mut question: Question, write: &Write, lane: i64) -> bool {
         let is_own = self.call.contains(question.before);
-        let to_slot = matches!(write.to, Cell::Slot(_));
+        let to_slot = self.call.graph.is_addressable(write.to);
         let is_constant = write.inputs == [None, None];
         if self.looped && !is_own && (to_slot || is_constant && !question.stored) {
             return false;
@@ -113,7 +187,7 @@ impl Trace<'_> {
         write.inputs.into_iter().flatten().all(|input| {
             match input {
                 Input::Opaque => return false,
-                Input::Through(_) | Input::Cell(Cell::Slot(_)) if question.outside => return false,
+                Input::Through(_) if question.outside => return false,
                 Input::Cell(cell) if write.is_copy => self.ask(question, cell, lane),
                 Input::Cell(cell) => (0..i64::from(write.bytes))
                     .step_by(8)
@@ -124,17 +198,9 @@ impl Trace<'_> {
                 }
                 // A stack address that nothing reads through is an inline buffer, and no object.
                 Input::Address(slot) => {
-                    if let Some(before) = question.reader {
-                        let from = Question {
-                            before,
-                            reader: None,
-                            outside: false,
-                            ..question
-                        };
-                        for word in CONTAINER_WORDS {
-                            self.ask(from, Cell::Slot(slot), word);
-                        }
-                    }
+                    return question
+                        .reader
+                        .is_none_or(|reader| self.is_set_up(reader, slot));
                 }
             }
             true
@@ -156,42 +222,16 @@ impl Trace<'_> {
         });
     }
 
-    /// Whether the maker called at that step builds its value over `slot`.
-    fn fills(&self, call: usize, slot: i64) -> bool {
-        self.stack_address(call, RDI)
-            .is_some_and(|start| (start..start + MADE_BYTES).contains(&slot))
+    /// Whether an argument of that call points to a value that includes `slot`.
+    fn is_lent(&mut self, call: usize, slot: i64) -> bool {
+        let address = |register| self.call.graph.stack_address(call, register);
+        let starts = self.lent.entry(call);
+        let starts =
+            starts.or_insert_with(|| Registers::ARGUMENTS.iter().filter_map(address).collect());
+        starts.iter().any(|&start| reaches(start, slot))
     }
+}
 
-    /// The stack slot that a register points to just before a step, if all paths agree.
-    fn stack_address(&self, before: usize, register: Register) -> Option<i64> {
-        let graph = self.call.graph;
-        let mut found = None;
-        let mut pending = vec![(before, register)];
-        let mut seen = FxHashSet::default();
-        while let Some((before, register)) = pending.pop() {
-            for index in graph
-                .predecessors(before)
-                .filter(|&index| seen.insert((index, register)))
-            {
-                let step = &graph.steps[index];
-                match step
-                    .write
-                    .filter(|write| write.to == Cell::Register(register))
-                {
-                    Some(Write {
-                        inputs: [Some(Input::Address(slot)), None],
-                        ..
-                    }) if *found.get_or_insert(slot) == slot => {}
-                    Some(Write {
-                        inputs: [Some(Input::Cell(Cell::Register(from))), None],
-                        is_copy: true,
-                        ..
-                    }) => pending.push((index, from)),
-                    None if !step.clobbers.has(register) => pending.push((index, register)),
-                    _ => return None,
-                }
-            }
-        }
-        found
-    }
+fn reaches(start: i64, slot: i64) -> bool {
+    (start..start + REACH_BYTES).contains(&slot)
 }

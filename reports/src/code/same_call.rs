@@ -5,7 +5,7 @@
 //! control*: a call, a branch or a backward jump that lies outside the call's ranges.
 
 use super::graph::Graph;
-use super::pointer::is_made_within;
+use super::pointer::trace_pointer;
 use super::step::{Cell, Flow, Input, RAX};
 use std::ops::Range;
 
@@ -61,7 +61,8 @@ impl<'a> InlinedCall<'a> {
     ///
     /// `copies` are the other steps that stem from the same source as either: unrolling an outer
     /// loop puts several calls into one inlined copy, with no control between them.
-    /// `is_written_first` says that the death precedes the birth in the source.
+    /// `is_written_first` says that the death precedes the birth in the source. Only a loop leads
+    /// back to it then, and once a compiler has rotated that, nothing shows whose loop it was.
     pub fn prove(
         &self,
         birth: usize,
@@ -73,7 +74,7 @@ impl<'a> InlinedCall<'a> {
         let stays = |step| !self.is_foreign_control(step);
         let within = graph.after([birth], stays);
         let looped = within[birth];
-        if !within[death] || (is_written_first && !looped) {
+        if !within[death] || is_written_first {
             return Proof::None;
         }
         let once = |step| stays(step) && step != birth;
@@ -85,8 +86,13 @@ impl<'a> InlinedCall<'a> {
 
         let exits = || (0..within.len()).filter(|&step| within[step] && !stays(step));
         let runs_once = !looped && !graph.after(exits(), |_| true)[death];
-        if runs_once || is_made_within(self, birth, death, looped) {
-            return Proof::All;
+        let traced = if runs_once {
+            Proof::All
+        } else {
+            trace_pointer(self, birth, death, looped)
+        };
+        if traced != Proof::None {
+            return traced;
         }
         // A later call that reaches the death must pass the birth first. If that always allocates,
         // an object from an earlier call has seen a second birth.

@@ -96,6 +96,8 @@ pub enum Callee {
     Maker,
     /// It returns the object that its first argument points to, perhaps moved.
     Resizer,
+    /// It may move an object from one of its arguments to another.
+    Mover,
     /// It frees its first argument and nothing else.
     Deallocator,
     /// It may return again after any later call.

@@ -1,6 +1,6 @@
 //! Finds, within a machine frame, the inlined call that was an object's home.
 
-use crate::code::{Code, Graph, InlinedCall, Proof};
+use crate::code::{Callee, Code, Graph, InlinedCall, Proof};
 use crate::symbols::{DebugInfo, SourceCall};
 use gimli::UnitOffset;
 use rustc_hash::FxHashMap;
@@ -106,14 +106,8 @@ impl<'a> Judge<'a> {
             let Some(deaths) = deaths else { continue };
             levels.possible = levels.possible.max(level);
             let prove = |death: usize| {
-                let line = |step: usize| {
-                    self.debug
-                        .calls(graph.steps[step].address)
-                        .ok()?
-                        .get(level as usize)?
-                        .line
-                };
-                let is_written_first = line(death).zip(line(birth)).is_some_and(|(a, b)| a < b);
+                let is_written_first =
+                    self.precedes(graph, death, birth, level.into()) == Some(true);
                 call.prove(
                     birth,
                     death,
@@ -131,6 +125,19 @@ impl<'a> Judge<'a> {
             }
         }
         Some(levels)
+    }
+
+    /// Whether, in the function at that level, the source of `death` comes before that of `birth`.
+    fn precedes(&self, graph: &Graph, death: usize, birth: usize, level: usize) -> Option<bool> {
+        let is_free = graph.steps[death].callee() == Some(Callee::Deallocator);
+        let [death, birth] =
+            [death, birth].map(|step| self.debug.calls(graph.steps[step].address).ok());
+        let (death, birth) = (death?, birth?);
+        // A temporary's destructor has the column at which its statement starts.
+        let has_column = is_free && death.len() == level + 1;
+        let position =
+            |call: &SourceCall<'_>| Some((call.line?, call.column.filter(|_| has_column)));
+        Some(position(death.get(level)?)? < position(birth.get(level)?)?)
     }
 
     fn function(&mut self, entry: u64, ranges: &[std::ops::Range<u64>]) -> Rc<Function> {

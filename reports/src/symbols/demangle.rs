@@ -43,25 +43,25 @@ fn without_arguments(name: &str) -> String {
     let mut previous = ' ';
     for (at, letter) in name.char_indices() {
         let (before, after) = (&name[..at], &name[at + letter.len_utf8()..]);
-        let in_operator = || {
+        // Whether the letter is part of an operator's name.
+        let continues = |starts: &[&str]| {
             before
-                .trim_end_matches(['<', '>', '=', '-'])
-                .ends_with("operator")
+                .rsplit_once("operator")
+                .is_some_and(|(_, start)| starts.contains(&start))
         };
         match letter {
-            '<' if in_operator() && depth > 0 => {}
-            '<' if in_operator() => short.push(letter),
+            '<' if continues(&["", "<"]) => short.extend((depth == 0).then_some(letter)),
             '<' if depth > 0 => depth += 1,
             '<' if previous == ':' && !after.starts_with("impl ") => {
                 short.truncate(short.trim_end_matches(':').len());
                 depth = 1;
             }
             '<' if previous.is_alphanumeric() || "_])".contains(previous) => depth = 1,
-            '<' if previous == ' ' && before.contains("operator") => {
+            '<' if before.contains("operator") => {
                 short.truncate(short.trim_end().len());
                 depth = 1;
             }
-            '>' if depth > 0 && previous != '-' && !in_operator() => depth -= 1,
+            '>' if depth > 0 && previous != '-' && !continues(&["", ">", "<="]) => depth -= 1,
             _ if depth == 0 => short.push(letter),
             _ => {}
         }
@@ -87,6 +87,8 @@ mod tests {
             ),
             ("_ZNSolsEi", "std::ostream::operator<<"),
             ("_Z4nameB5cxx11v", "name"),
+            ("_ZStplIcEvT_", "std::operator+"),
+            ("_ZStlsIcEvT_", "std::operator<<"),
             ("fill<std::pair<int, int> >", "fill"),
             (
                 "_ZN4demo9local_vec17h0123456789abcdefE.llvm.42",

@@ -58,6 +58,9 @@ fn an_owner_beyond_a_cut_is_not_guessed() {
         .born("?std::sort:1 std::merge:2", 10, 8)
         .freed_in("std::merge");
     sketch.born("?handler:1", 5, 8).freed_in("none");
+    sketch
+        .born("main:1 work:1 ~std::grow:1", 5, 8)
+        .freed_in("work");
     let report = analyse(&[sketch.profile()], &Options::default()).unwrap();
     assert!(
         report

@@ -120,6 +120,30 @@ fn a_container_must_be_set_up_by_the_call() {
 }
 
 #[test]
+fn a_local_that_is_lent_out_may_come_back_with_an_older_object() {
+    let prove = |born_in, callee| {
+        let lend = |slot| load(RDI, Input::Address(slot));
+        let ops = [
+            zero(R12),
+            Op::Set(Cell::Slot(16), None),
+            lend(born_in),
+            OTHER,
+            lend(16),
+            Op::Call(callee),
+            load(RDI, Input::Cell(Cell::Slot(16))),
+            FREE,
+            Op::Branch(1),
+        ];
+        prove(&ops, 1..8, 3, 7)
+    };
+    assert_eq!(prove(16, Callee::Other), Proof::WithoutSecondBirth);
+    assert_eq!(
+        [prove(16, Callee::Mover), prove(64, Callee::Other)],
+        [Proof::None; 2]
+    );
+}
+
+#[test]
 fn an_unrolled_outer_loop_holds_two_calls() {
     let graph = graph([MALLOC, copy(RBX, RAX), MALLOC, copy(RDI, RBX), FREE]);
     let call = InlinedCall::new(&graph, 0, &[0..2, 2..5]);
