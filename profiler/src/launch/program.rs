@@ -39,11 +39,16 @@ pub fn check(name: &OsStr) -> Result<(), Failure> {
         let mut start = Vec::new();
         // A file that can be executed but not read is left to the kernel.
         let _ = File::open(&path).and_then(|file| file.take(FIRST_LINE).read_to_end(&mut start));
-        let Some(interpreter) = interpreter(&start) else {
+        let Some((interpreter, argument)) = interpreter(&start) else {
             return obstacle(&path, &start)
                 .map_or(Ok(()), |obstacle| Err(obstacle.explain(&subject)));
         };
-        path = interpreter.to_owned();
+        // Otherwise the profile of `env` would pass for that of the program which it starts.
+        let through_env =
+            argument.filter(|_| interpreter.ends_with("env") && interpreter.is_file());
+        path = through_env
+            .and_then(|name| find(name).ok())
+            .unwrap_or_else(|| interpreter.to_owned());
         subject = format!(
             "{}, the interpreter of {},",
             path.display(),
@@ -89,16 +94,15 @@ fn find(name: &OsStr) -> Result<PathBuf, Failure> {
     })
 }
 
-/// The interpreter that a file with this start names, if it is a script.
-fn interpreter(start: &[u8]) -> Option<&Path> {
+/// The interpreter that a file with this start names, if it is a script, and its first argument.
+fn interpreter(start: &[u8]) -> Option<(&Path, Option<&OsStr>)> {
     let line = start
         .strip_prefix(b"#!")?
         .split(|&byte| byte == b'\n')
         .next()?;
-    let word = line
-        .split(|byte| b" \t\0".contains(byte))
-        .find(|word| !word.is_empty())?;
-    Some(Path::new(OsStr::from_bytes(word)))
+    let words = line.split(|byte| b" \t\0".contains(byte));
+    let mut words = words.filter(|word| !word.is_empty()).map(OsStr::from_bytes);
+    Some((Path::new(words.next()?), words.next()))
 }
 
 fn obstacle(path: &Path, start: &[u8]) -> Option<Obstacle> {
@@ -194,11 +198,12 @@ mod tests {
 
     #[test]
     fn a_first_line_is_read_as_the_kernel_reads_it() {
+        let shell = (Path::new("/bin/sh"), Some(OsStr::new("-e")));
+        assert_eq!(interpreter(b"#! \t/bin/sh -e\necho"), Some(shell));
         assert_eq!(
-            interpreter(b"#! \t/bin/sh -e\necho"),
-            Some(Path::new("/bin/sh"))
+            interpreter(b"#!/bin/sh\r\n"),
+            Some((Path::new("/bin/sh\r"), None))
         );
-        assert_eq!(interpreter(b"#!/bin/sh\r\n"), Some(Path::new("/bin/sh\r")));
         assert_eq!(interpreter(b"#!\n/bin/sh"), None);
         assert_eq!(interpreter(b"echo"), None);
     }

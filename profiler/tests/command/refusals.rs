@@ -63,14 +63,11 @@ fn a_static_program_or_interpreter() {
             "statically linked",
             "Link it dynamically",
         );
-        write_script(&scratch, "#!./subject");
-        assert_refused(
-            &scratch,
-            "./script",
-            126,
-            "interpreter of ./script, is statically",
-            "Link it dynamically",
-        );
+        for first_line in ["#!./subject", "#!/usr/bin/env ./subject"] {
+            write_script(&scratch, first_line);
+            let cause = "interpreter of ./script, is statically";
+            assert_refused(&scratch, "./script", 126, cause, "Link it dynamically");
+        }
     }
 }
 

@@ -9,6 +9,7 @@ use crate::{Note, Process, Report, Share, Site, Summary, Verdict};
 pub fn headline(page: &mut Page, report: &Report) {
     let summary = &report.summary;
     let ending = match &report.processes[..] {
+        [] if report.command.is_empty() => "No process".into(),
         [] => String::new(),
         [only] => format!(" {}", only.end),
         [first, ..] => {
