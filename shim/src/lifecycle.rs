@@ -62,9 +62,9 @@ fn start_hooks() -> Option<()> {
     static LOADER_SYMBOL: Next = Next::new("_dl_allocate_tls");
     locate(&LOADER, LOADER_SYMBOL.address())?;
     let allocator = locate(&[Word::new(0), Word::new(0)], MALLOC.address())?;
-    let scarce = memory::address_space_is_scarce();
-    shadow::start(scarce, allocator.symbol(b"gnu_get_libc_version").is_none())?;
-    store::start(scarce)?;
+
+    shadow::start(allocator.symbol(b"gnu_get_libc_version").is_none())?;
+    store::start(memory::allow_for_limits())?;
     program::start()?;
     program::with(|program| program.announce(false));
     thread::watch_exits(thread_ends);

@@ -47,6 +47,33 @@ pub fn latch() -> &'static Latch {
     &THREADS.latch
 }
 
+/// How much a hook's logic may do.
+///
+/// The frequent hooks first make an [`Attempt`], which needs few registers saved and no state but
+/// the shadow stack. It gives up at anything rare, and the hook then runs again in full, with the
+/// [`Thread`]. So whatever precedes a rare step must be harmless to repeat.
+pub trait Pace {
+    fn rare<R>(&mut self, step: impl FnOnce(&mut Thread) -> R) -> Option<R>;
+}
+
+/// Signals are not deferred during an attempt. A handler has a stack of its own, and so changes no
+/// count or list that the attempt is changing.
+pub struct Attempt;
+
+impl Pace for Attempt {
+    #[inline(always)]
+    fn rare<R>(&mut self, _: impl FnOnce(&mut Thread) -> R) -> Option<R> {
+        None
+    }
+}
+
+impl Pace for Thread {
+    #[inline(always)]
+    fn rare<R>(&mut self, step: impl FnOnce(&mut Thread) -> R) -> Option<R> {
+        Some(aside(|| step(self)))
+    }
+}
+
 /// Runs a hook, unless nothing is being recorded or this thread is inside one already.
 #[inline(always)]
 pub fn enter(hook: impl FnOnce(&mut Thread, &Local)) {
@@ -88,7 +115,7 @@ fn attach(local: &Local) {
     // SAFETY: the state is new, or its thread is gone.
     stacks::leave_all(unsafe { &mut *(state as *mut Thread) });
     local.thread.set(state);
-    local.lost.set(true);
+    local.lose();
     // SAFETY: the key is ours, and among the first 32, which need no allocation.
     unsafe { libc::pthread_setspecific(EXIT_KEY.get(), state as _) };
 }
@@ -133,4 +160,5 @@ pub fn living() -> Vec<&'static Identity> {
 pub fn forget_all() {
     THREADS.with(Vec::clear);
     local().thread.set(0);
+    local().lose();
 }

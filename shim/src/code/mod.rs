@@ -2,5 +2,7 @@
 
 pub mod area;
 pub mod emit;
+mod footprint;
 pub mod hooks;
+mod trampoline;
 mod unwind_table;

@@ -2,7 +2,7 @@
 //! since it may call the program back.
 
 use super::Call;
-use crate::frames::site::ReturnSite;
+use crate::frames::site::Found;
 use crate::objects::life::{self, Block};
 use crate::objects::record::state;
 use crate::objects::{self, store::Known};
@@ -13,7 +13,7 @@ use stackable_format::Role;
 
 /// Runs a hook, unless the call is an allocator's own, on behalf of one that is hooked already.
 #[inline(always)]
-fn hook(call: Call, action: impl FnOnce(&mut Thread, &Local, &'static ReturnSite)) {
+fn hook(call: Call, action: impl FnOnce(&mut Thread, &Local, Found)) {
     thread::enter(
         #[inline(always)]
         |thread, local| {

@@ -148,11 +148,11 @@ unsafe extern "C" fn deliver(signal: c_int, info: *mut siginfo_t, context: *mut 
         }
         let shown = *rip;
 
-        local().lost.set(true);
+        local().lose();
         std::mem::transmute::<usize, extern "C" fn(c_int, *mut siginfo_t, *mut ucontext_t)>(
             handler.get(),
         )(signal, info, context);
-        local().lost.set(true);
+        local().lose();
 
         if *rip == shown && point.is_none_or(|point| !matches!(point.moment, Moment::Lowered(_))) {
             *rip = interrupted;

@@ -80,7 +80,7 @@ extern "C" fn dl_iterate_phdr(visit: Visitor, data: *mut c_void) -> c_int {
 extern "C" fn _Unwind_SetIP(context: *mut c_void, landing_pad: usize) {
     static REAL: Next = Next::new("_Unwind_SetIP");
     let resumed = translate::resumption(landing_pad).unwrap_or(landing_pad);
-    local().lost.set(true);
+    local().lose();
     // SAFETY: the shim links with libgcc_s, which has it with this type.
     unsafe { REAL.function::<extern "C" fn(*mut c_void, usize)>()(context, resumed) }
 }

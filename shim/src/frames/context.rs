@@ -84,11 +84,33 @@ impl Context {
     }
 }
 
+/// The most calls that one look-up finds contexts for.
+pub const RUN: usize = 7;
+const RECENT_RUNS: usize = 1 << 12;
+
+/// The contexts of a run of nested calls, under a hash of their sites and the context above them.
+/// The hash has 64 well-mixed bits, and is trusted.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Run {
+    hash: u64,
+    contexts: [&'static Context; RUN],
+}
+
 /// One thread's edges of the tree. A fiber that changes threads brings its contexts along.
 #[derive(Default)]
 pub struct Contexts {
     /// From a context's address and a site's, the latter plus 1 after a gap.
     edges: FxHashMap<(usize, usize), &'static Context>,
+    /// A direct-mapped cache, which spares a birth one dependent load for each new frame. It grows
+    /// with the edges.
+    recent: Vec<Run>,
+}
+
+#[inline(always)]
+fn mix<T>(hash: u64, reference: &T) -> u64 {
+    let product = u128::from(hash ^ std::ptr::from_ref(reference) as u64) * 0x9e37_79b9_7f4a_7c15;
+    product as u64 ^ (product >> 64) as u64
 }
 
 #[inline(always)]
@@ -100,17 +122,48 @@ fn edge(parent: &Context, site: &ReturnSite, gap: bool) -> (usize, usize) {
 }
 
 impl Contexts {
-    /// The context of a call from `site` in a frame whose callers are `parent`.
+    /// The contexts of up to [`RUN`] nested calls, outermost first, below a frame whose callers are
+    /// `parent`.
     #[inline(always)]
-    pub fn child(
+    pub fn run(
         &mut self,
         parent: &'static Context,
-        site: &'static ReturnSite,
-    ) -> &'static Context {
-        match self.edges.get(&edge(parent, site, false)) {
-            Some(child) => child,
-            None => self.add(parent, site),
+        sites: impl Iterator<Item = &'static ReturnSite> + Clone,
+    ) -> &[&'static Context; RUN] {
+        let hash = sites.clone().fold(mix(0, parent), mix);
+        let place = |recent: &[Run]| hash as usize & recent.len().wrapping_sub(1);
+        if self
+            .recent
+            .get(place(&self.recent))
+            .is_none_or(|run| run.hash != hash)
+        {
+            self.remember(hash, parent, sites);
         }
+        &self.recent[place(&self.recent)].contexts
+    }
+
+    #[inline(never)]
+    fn remember(
+        &mut self,
+        hash: u64,
+        mut parent: &'static Context,
+        sites: impl Iterator<Item = &'static ReturnSite>,
+    ) {
+        let mut run = Run {
+            hash,
+            contexts: [&CUT; RUN],
+        };
+        for (context, site) in run.contexts.iter_mut().zip(sites) {
+            parent = self
+                .edges
+                .get(&edge(parent, site, false))
+                .copied()
+                .unwrap_or_else(|| self.add(parent, site));
+            *context = parent;
+        }
+        let wanted = (self.edges.len() * 4).next_power_of_two().min(RECENT_RUNS);
+        self.recent.resize(wanted, run);
+        self.recent[hash as usize % wanted] = run;
     }
 
     #[cold]

@@ -8,7 +8,7 @@ use crate::code::hooks::Hook;
 use crate::modules::Module;
 use crate::modules::cfi::{self, Exit};
 use crate::program::Program;
-use crate::translate::{barriers, registers};
+use crate::translate::{barriers, registers, stores};
 use crate::{references, status};
 use iced_x86::FlowControl;
 use stackable_format::Role;
@@ -93,12 +93,17 @@ fn borrowed_return(program: &mut Program, module: usize, address: usize) -> Retu
 /// The code that a marked frame returns to. Control never depends on the shadow stack: the stub
 /// goes on to its own site, whatever the hook makes of it.
 fn stub(module: &mut Module, original: usize, target: usize) -> Option<usize> {
+    const LOOK_AHEAD: usize = 12;
+    let code = std::iter::successors(module.decode(original), |each| {
+        module.decode(each.next_ip() as usize)
+    });
+    let hook = Hook::Return(stores::flags(&code.take(LOOK_AHEAD).collect::<Vec<_>>()));
     module
         .area
         .as_mut()?
         .stub(RETURN_MARKER + 2 * NEAR_JUMP, |emitter, area| {
             emitter.return_marker(original);
-            emitter.call(area.hook(Hook::Return));
+            emitter.call(area.hook(hook));
             emitter.jump(target);
         })
 }

@@ -13,28 +13,67 @@ pub mod stacks;
 pub mod walk;
 
 use crate::code::hooks::Saved;
-use crate::references::deaths;
+use crate::references::deaths::{self, Returned};
 use crate::status;
 use crate::system::cold::aside;
 use crate::system::local::Local;
-use crate::thread::{self, Thread};
+use crate::thread::{self, Attempt, Thread};
+use stack::Stack;
 
-/// A marked frame has returned. The stub's call has put its own return address in the same slot.
+/// Whether the frame at `slot` is the innermost of a stack that outlasts it.
+#[inline(always)]
+fn returns_plainly(stack: &Stack, slot: usize) -> bool {
+    stack.top_slot.get() == slot && stack.depth.get() > 1
+}
+
+/// A marked frame has returned. The stub's call has put its own return address in the same `slot`.
+/// Returns whether that needs no more.
+pub extern "C" fn attempt_return(
+    rax: usize,
+    slot: usize,
+    rdx: usize,
+    rcx: usize,
+    stack: &Stack,
+    vectors: &[usize; 4],
+) -> bool {
+    let values = Returned {
+        rax,
+        rdx,
+        rcx,
+        vectors,
+    };
+    (returns_plainly(stack, slot) && deaths::frame_returns(&mut Attempt, stack, values).is_some())
+        .then(|| stack.pop())
+        .is_some()
+}
+
+/// The same without counts.
+pub extern "C" fn attempt_quick_return(stack: &Stack, slot: usize) -> bool {
+    returns_plainly(stack, slot).then(|| stack.pop()).is_some()
+}
+
 pub extern "C" fn on_return(_: usize, _: usize, saved: &mut Saved) {
     thread::enter(
         #[inline(always)]
         |thread, local| {
             let slot = saved.slot();
             if thread.stack.top_slot.get() != slot && !aside(|| find_frame(thread, local, slot)) {
-                return local.lost.set(true);
+                return local.lose();
             }
             let stack = thread.stack;
             if status::counting() {
-                deaths::frame_returns(thread, saved);
+                let values = Returned {
+                    rax: saved.rax,
+                    rdx: saved.rdx,
+                    rcx: saved.rcx,
+                    vectors: &saved.vectors,
+                };
+                deaths::frame_returns(thread, stack, values);
             }
             stack.pop();
-            local.lost.set(stack.depth.get() == 0);
+            local.stack.set(Some(stack));
             if stack.depth.get() == 0 {
+                local.lose();
                 aside(|| stacks::close(thread));
             }
         },
@@ -43,11 +82,7 @@ pub extern "C" fn on_return(_: usize, _: usize, saved: &mut Saved) {
 
 /// After a jump or a switch of stacks, makes the frame at `slot` the innermost, if it is known.
 fn find_frame(thread: &mut Thread, local: &Local, slot: usize) -> bool {
-    let here = thread
-        .stack
-        .frame_at(slot)
-        .map(|depth| (thread.stack, depth));
-    let found = here.or_else(|| stacks::find(slot));
+    let found = stacks::find(thread.stack, slot);
     found
         .map(|(stack, depth)| walk::rejoin(thread, local, stack, depth))
         .is_some()

@@ -8,6 +8,8 @@
 //!     rsp -> +--------------------+
 //! ```
 
+use std::hint::select_unpredictable;
+
 /// What the canonical frame address is reckoned from.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Base {
@@ -65,26 +67,72 @@ impl Rule {
         }
     }
 
-    /// Steps to the caller. `read` is asked only for words a little above the cursor.
+    /// A rule whose saved `rbp` is too far away ends a walk.
+    pub fn pack(self) -> Packed {
+        let bit = |set: bool, bit: usize| if set { bit } else { 0 };
+        // An unchanged `rbp` is "loaded" from the return slot, which can always be read.
+        let rbp_offset = if self.rbp == SavedRbp::Unchanged {
+            -8
+        } else {
+            self.rbp_offset
+        };
+        let kinds = bit(self.base != Base::Rsp, Packed::FROM_RBP)
+            | bit(self.rbp != SavedRbp::Unchanged, Packed::RBP_SAVED)
+            | bit(self.base == Base::LoadedFromRbp, Packed::LOADED)
+            | bit(self.rbp == SavedRbp::FromRbp, Packed::SAVED_FROM_RBP);
+        match rbp_offset.checked_mul(1 << Packed::KIND_BITS) {
+            Some(shifted) => Packed((self.offset as usize) << 32 | shifted as u32 as usize | kinds),
+            None => Packed::END,
+        }
+    }
+}
+
+/// A rule in one word: its offset, then that of `rbp`, then four bits for its kind.
+#[derive(Clone, Copy)]
+pub struct Packed(pub usize);
+
+impl Packed {
+    /// It leads nowhere: the frame would have no size.
+    pub const END: Packed = Packed(0);
+    const FROM_RBP: usize = 1;
+    const RBP_SAVED: usize = 2;
+    const LOADED: usize = 4;
+    const SAVED_FROM_RBP: usize = 8;
+    const KIND_BITS: u32 = 4;
+
+    /// Steps to the caller. `read` is asked only for words a little above the cursor. The kinds of
+    /// frame alternate at random, so the common ones are told apart without a branch.
     #[inline(always)]
     pub fn step(self, from: Cursor, read: impl Fn(usize) -> usize) -> Option<Cursor> {
+        let has = |bits: usize| self.0 & bits != 0;
         let above = |address: usize| {
             (address.wrapping_sub(from.slot + 1) < LARGEST_FRAME).then_some(address)
         };
-        let cfa = match self.base {
-            Base::Rsp => (from.slot + 8).wrapping_add_signed(self.offset as isize),
-            Base::Rbp => from.rbp.wrapping_add_signed(self.offset as isize),
-            Base::LoadedFromRbp => read(above(from.rbp.wrapping_add_signed(self.offset as isize))?),
-        };
+        let (offset, rbp_offset) = (
+            self.0 as isize >> 32,
+            (self.0 as i32 >> Self::KIND_BITS) as isize,
+        );
+        let mut cfa = select_unpredictable(has(Self::FROM_RBP), from.rbp, from.slot + 8)
+            .wrapping_add_signed(offset);
+        let mut rbp_base = cfa;
+        if has(Self::LOADED | Self::SAVED_FROM_RBP) {
+            cfa = if has(Self::LOADED) {
+                read(above(cfa)?)
+            } else {
+                cfa
+            };
+            rbp_base = if has(Self::SAVED_FROM_RBP) {
+                from.rbp
+            } else {
+                cfa
+            };
+        }
         let slot = above(cfa.wrapping_sub(8))?;
-        let rbp = match self.rbp {
-            SavedRbp::Unchanged => from.rbp,
-            SavedRbp::FromCfa => read(above(cfa.wrapping_add_signed(self.rbp_offset as isize))?),
-            SavedRbp::FromRbp => read(above(
-                from.rbp.wrapping_add_signed(self.rbp_offset as isize),
-            )?),
-        };
-        Some(Cursor { slot, rbp })
+        let saved = read(above(rbp_base.wrapping_add_signed(rbp_offset))?);
+        Some(Cursor {
+            slot,
+            rbp: select_unpredictable(has(Self::RBP_SAVED), saved, from.rbp),
+        })
     }
 }
 
@@ -107,6 +155,7 @@ mod tests {
             offset,
             rbp_offset,
         }
+        .pack()
         .step(Cursor { slot: 0, rbp: from }, |at| STACK[at / 8]);
         next.map(|cursor| (cursor.slot, cursor.rbp))
     }

@@ -1,12 +1,12 @@
 //! What is known about each return address, found without a lock.
 
 use super::describe;
+use super::rule::Packed;
 use crate::modules::cfi::Exit;
 use crate::program;
 use crate::system::cells::{Growing, Half, Link, Word, forever};
 use crate::translate::registers::Registers;
 use stackable_format::{Place, Role};
-use std::sync::LazyLock;
 
 /// A point to which calls return.
 pub struct ReturnSite {
@@ -43,15 +43,59 @@ pub static UNKNOWN: ReturnSite = ReturnSite {
     passed_on: Registers::NONE,
 };
 
+/// A site, with what a walk needs of it. That is in the table itself, which saves a dependent load.
+#[derive(Clone, Copy)]
+pub struct Found {
+    pub site: &'static ReturnSite,
+    pub stub: usize,
+    pub rule: Packed,
+    /// The address that was looked up is the stub.
+    pub is_mark: bool,
+}
+
+impl std::ops::Deref for Found {
+    type Target = ReturnSite;
+
+    #[inline(always)]
+    fn deref(&self) -> &ReturnSite {
+        self.site
+    }
+}
+
 #[derive(Default)]
+#[repr(align(32))]
 struct Entry {
     address: Word,
+    stub: Word,
+    rule: Word,
     site: Link<ReturnSite>,
 }
 
+impl Entry {
+    fn fill(&self, address: usize, site: &'static ReturnSite) {
+        self.address.set(address);
+        self.stub.set(site.stub);
+        self.rule.set(
+            if let Exit::By(rule) = site.exit {
+                rule.pack()
+            } else {
+                Packed::END
+            }
+            .0,
+        );
+        self.site.set(Some(site));
+    }
+}
+
+static NO_ENTRY: Entry = Entry {
+    address: Word::new(0),
+    stub: Word::new(0),
+    rule: Word::new(0),
+    site: Link::none(),
+};
 /// An open-addressed table from return addresses, and from their stubs. It is written only under
 /// the cold lock, and a reader that misses asks again under that lock.
-static TABLE: LazyLock<Growing<Entry>> = LazyLock::new(|| Growing::new(1024));
+static TABLE: Growing<Entry> = Growing::of_one(&NO_ENTRY);
 static USED: Half = Half::new(0);
 
 #[inline(always)]
@@ -73,55 +117,70 @@ fn entry<'a>(at: impl Fn(usize) -> &'a Entry, address: usize) -> &'a Entry {
 }
 
 #[inline(always)]
-fn known(address: usize) -> Option<&'static ReturnSite> {
+fn known(address: usize) -> Option<Found> {
     let entry = entry(|index| TABLE.at(index), address);
     // A writer may be filling the empty entry just now, for another address.
-    entry.site.get().filter(|_| entry.address.get() == address)
+    let site = entry
+        .site
+        .get()
+        .filter(|_| entry.address.get() == address)?;
+    let stub = entry.stub.get();
+    Some(Found {
+        site,
+        stub,
+        rule: Packed(entry.rule.get()),
+        is_mark: stub == address,
+    })
 }
 
 #[inline(always)]
-pub fn at(address: usize) -> &'static ReturnSite {
-    known(address).unwrap_or_else(|| learn(address))
+pub fn at(address: usize) -> Found {
+    const NOTHING: Found = Found {
+        site: &UNKNOWN,
+        stub: 0,
+        rule: Packed::END,
+        is_mark: false,
+    };
+    known(address)
+        .or_else(|| {
+            learn(address);
+            known(address)
+        })
+        .unwrap_or(NOTHING)
 }
 
 #[cold]
-fn learn(address: usize) -> &'static ReturnSite {
-    let learned = program::with(|program| {
-        known(address).unwrap_or_else(|| {
+fn learn(address: usize) {
+    program::with(|program| {
+        if address != 0 && known(address).is_none() {
             let site = forever(describe::return_site(program, address));
-            insert(address, site);
-            insert(site.stub, site);
-            site
-        })
+            [address, site.stub]
+                .into_iter()
+                .filter(|&key| key != 0)
+                .for_each(|key| insert(key, site));
+        }
     });
-    learned.unwrap_or(&UNKNOWN)
 }
 
 fn insert(address: usize, site: &'static ReturnSite) {
-    if address == 0 {
-        return;
-    }
     USED.set(USED.get() + 1);
-    if USED.get() as usize * 3 > TABLE.length() {
+    while USED.get() as usize * 4 > TABLE.length() {
         TABLE.double(|old, new| {
-            for kept in old.iter().filter(|each| each.site.get().is_some()) {
-                let moved = entry(|index| &new[index % new.len()], kept.address.get());
-                moved.address.set(kept.address.get());
-                moved.site.set(kept.site.get());
+            for (address, site) in old
+                .iter()
+                .filter_map(|kept| Some((kept.address.get(), kept.site.get()?)))
+            {
+                entry(|index| &new[index % new.len()], address).fill(address, site);
             }
         });
     }
-    let entry = entry(|index| TABLE.at(index), address);
-    entry.address.set(address);
-    entry.site.set(Some(site));
+    entry(|index| TABLE.at(index), address).fill(address, site);
 }
 
 /// Forgets the addresses whose code has changed. The cold lock must be held.
 pub fn forget(changed: impl Fn(usize) -> bool) {
-    if USED.get() > 0 {
-        let entries = (0..TABLE.length()).map(|index| TABLE.at(index));
-        entries
-            .filter(|entry| changed(entry.address.get()))
-            .for_each(|entry| entry.site.set(None));
-    }
+    let entries = (0..TABLE.length()).map(|index| TABLE.at(index));
+    entries
+        .filter(|entry| changed(entry.address.get()))
+        .for_each(|entry| entry.site.set(None));
 }

@@ -7,10 +7,11 @@ use crate::system::cells::{Byte, Flag, Growing, Half, Link, Short, Word};
 
 /// A call that was running at some birth, and has not been seen to end.
 #[derive(Default)]
+#[repr(align(64))]
 pub struct Frame {
     /// Where its return address is.
     pub slot: Word,
-    /// The time of the first birth that it could have seen.
+    /// The time of the first birth that it could have seen; never, once it has ended.
     pub serial: Word,
     site: Link<ReturnSite>,
     /// The chain of its callers, down to `site`.
@@ -114,8 +115,11 @@ impl Stack {
 
     #[inline(always)]
     pub fn pop(&self) {
-        self.depth.set(self.depth.get().saturating_sub(1));
-        self.top_slot.set(self.top().slot.get());
+        if let Some(depth) = self.depth.get().checked_sub(1) {
+            self.frame(depth + 1).serial.set(usize::MAX);
+            self.depth.set(depth);
+            self.top_slot.set(self.frame(depth).slot.get());
+        }
     }
 
     /// The deepest frame, no deeper than `from`, that passes a test which all shallower ones pass
@@ -144,6 +148,23 @@ impl Stack {
     #[inline(always)]
     pub fn home(&self, birth: usize, earlier: u32) -> u32 {
         self.deepest(earlier, |frame| frame.serial.get() <= birth)
+    }
+
+    /// The same, if it takes only a few steps.
+    #[inline(always)]
+    pub fn near_home(&self, birth: usize, earlier: u32) -> Option<u32> {
+        let mut depth = earlier.min(self.depth.get());
+        let farthest = depth.saturating_sub(16);
+        while self.frame(depth).serial.get() > birth {
+            depth = (depth > farthest).then(|| depth - 1)?;
+        }
+        Some(depth)
+    }
+
+    /// Whether the frame at `depth` is running, and was at time `birth`.
+    #[inline(always)]
+    pub fn has_run_since(&self, depth: u32, birth: usize) -> bool {
+        self.frame(depth).serial.get() <= birth
     }
 
     /// The frame that `address` lies in, or the innermost if it lies in a younger, unmarked one.
@@ -192,6 +213,8 @@ mod tests {
                 for (birth, depth, shallowest) in &mut objects {
                     *shallowest = stack.depth.get().min(*shallowest);
                     prop_assert_eq!(stack.home(*birth, *depth), *shallowest);
+                    prop_assert!(stack.near_home(*birth, *depth).is_none_or(|home| home == *shallowest));
+                    prop_assert_eq!(stack.has_run_since(*depth, *birth), depth == shallowest);
                 }
             }
             for depth in 1..=stack.depth.get() {

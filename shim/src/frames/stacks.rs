@@ -39,7 +39,8 @@ static REGISTRY: Lock<Registry> = Lock::new(Registry {
     spare: Vec::new(),
     made: 0,
 });
-static BY_ID: LazyLock<Growing<Link<Stack>>> = LazyLock::new(|| Growing::new(16));
+static NO_STACK: Link<Stack> = Link::none();
+static BY_ID: Growing<Link<Stack>> = Growing::of_one(&NO_STACK);
 
 /// The stacks other than fibers that a thread has entered and not left, oldest first, each with
 /// the base that it had then.
@@ -96,7 +97,10 @@ impl Registry {
 
 /// The stack and depth of the frame whose return address is at `slot`.
 #[cold]
-pub fn find(slot: usize) -> Option<(&'static Stack, u32)> {
+pub fn find(likely: &'static Stack, slot: usize) -> Option<(&'static Stack, u32)> {
+    if let Some(depth) = likely.frame_at(slot) {
+        return Some((likely, depth));
+    }
     // Usually the nearest base above; but a fiber's stack may be an array in another's frame.
     const NEAREST: usize = 8;
     REGISTRY.with(|registry| {

@@ -1,9 +1,9 @@
 //! Brings the shadow stack up to date: unwinds as far as the first marked frame, ends the frames
 //! that are gone, and marks the new ones.
 
-use super::context::{CUT, Context};
+use super::context::{CUT, Context, RUN};
 use super::rule::Cursor;
-use super::site::{self, ReturnSite};
+use super::site::{self, Found, ReturnSite};
 use super::stack::Stack;
 use super::stacks::{self, Kind};
 use crate::modules::cfi::Exit;
@@ -17,6 +17,7 @@ use stackable_format::Place;
 #[derive(Clone, Copy)]
 pub struct Walked {
     slot: usize,
+    stub: usize,
     site: &'static ReturnSite,
 }
 
@@ -38,15 +39,14 @@ impl Start {
     }
 
     #[inline(always)]
-    pub fn site(self) -> &'static ReturnSite {
+    pub fn site(self) -> Found {
         site::at(read(self.0.slot))
     }
 
     /// The calls on the stack, innermost first, as far as they can be followed. Nothing is marked.
     pub fn calls(self) -> impl Iterator<Item = Start> {
-        std::iter::successors(Some(self), |call| match call.site().exit {
-            Exit::By(rule) => rule.step(call.0, read).map(Start),
-            _ => None,
+        std::iter::successors(Some(self), |call| {
+            call.site().rule.step(call.0, read).map(Start)
         })
     }
 }
@@ -64,43 +64,48 @@ enum End {
     Unmarked(Kind),
 }
 
-/// Collects the unmarked return addresses in `thread.walked`. `first` is the site of `start`.
+/// Collects the unmarked return addresses in `thread.walked`.
 #[inline(always)]
-fn walk(thread: &mut Thread, start: Start, first: &'static ReturnSite) -> End {
+fn walk(thread: &mut Thread, start: Start, first: Found) -> End {
     thread.walked.clear();
-    let (mut cursor, mut site) = (start.0, first);
-    let mut address = read(cursor.slot);
+    let (mut cursor, mut found) = (start.0, first);
     loop {
-        if address == site.stub && address != 0 {
-            let here = thread
-                .stack
-                .frame_at(cursor.slot)
-                .map(|depth| (thread.stack, depth));
-            // A mark that no stack knows was inherited across a fork, or its stack was abandoned.
-            if let Some((stack, depth)) = here.or_else(|| stacks::find(cursor.slot))
-                && std::ptr::eq(stack.frame(depth).site(), site)
-            {
-                return End::Marked(stack, depth);
+        let Found {
+            site,
+            stub,
+            rule,
+            is_mark,
+        } = found;
+        if is_mark {
+            let stack = thread.stack;
+            if stack.top_slot.get() == cursor.slot && std::ptr::eq(stack.top().site(), site) {
+                return End::Marked(stack, stack.depth.get());
+            }
+            if let Some(end) = find_mark(stack, cursor.slot, site) {
+                return end;
             }
         }
-        if site.stub != 0 || thread.walked.is_empty() {
-            thread.walked.push(Walked {
-                slot: cursor.slot,
-                site,
-            });
-        } else {
+        if stub == 0 && !thread.walked.is_empty() {
             return End::Unmarked(kind_of(site));
         }
-        let Exit::By(rule) = site.exit else {
+        thread.walked.push(Walked {
+            slot: cursor.slot,
+            stub,
+            site,
+        });
+        let Some(next) = rule.step(cursor, read) else {
             return End::Unmarked(kind_of(site));
         };
-        let Some(next) = rule.step(cursor, read) else {
-            return End::Unmarked(Kind::Nested);
-        };
         cursor = next;
-        address = read(cursor.slot);
-        site = site::at(address);
+        found = site::at(read(cursor.slot));
     }
+}
+
+/// A mark that no stack knows was inherited across a fork, or its stack was abandoned.
+#[cold]
+fn find_mark(stack: &'static Stack, slot: usize, site: &ReturnSite) -> Option<End> {
+    let (stack, depth) = stacks::find(stack, slot)?;
+    std::ptr::eq(stack.frame(depth).site(), site).then_some(End::Marked(stack, depth))
 }
 
 /// The kind of a stack whose outermost return address is `site`.
@@ -120,25 +125,17 @@ pub fn rejoin(thread: &mut Thread, local: &Local, stack: &'static Stack, depth: 
         stacks::resume(thread, stack);
     }
     while stack.depth.get() > depth {
-        deaths::skip_frame(thread, local.lost.get());
+        deaths::skip_frame(thread, local.is_lost());
     }
 }
 
-/// Walks, then marks all but the innermost `spared` calls if there are at least `least` of them.
+/// Walks, and moves the thread to the stack that it is on. If no frame there is marked yet, that
+/// stack is opened provided that at least `least` calls were walked.
 #[inline(always)]
-fn synchronise(
-    thread: &mut Thread,
-    local: &Local,
-    start: Start,
-    first: &'static ReturnSite,
-    least: usize,
-    spared: usize,
-) {
-    let end = walk(thread, start, first);
-    let marking = thread.walked.len() >= least && thread.walked.len() > spared;
-    match end {
+fn synchronise(thread: &mut Thread, local: &Local, start: Start, first: Found, least: usize) {
+    match walk(thread, start, first) {
         End::Marked(stack, depth) => rejoin(thread, local, stack, depth),
-        End::Unmarked(kind) if marking => {
+        End::Unmarked(kind) if thread.walked.len() >= least => {
             stacks::open(
                 thread,
                 start.slot()..thread.walked[thread.walked.len() - 1].slot,
@@ -147,18 +144,31 @@ fn synchronise(
         }
         End::Unmarked(_) => thread.stack = thread.nowhere,
     }
-    local.lost.set(false);
-    if marking {
-        let stack = thread.stack;
-        let mut context = stack.top().context.get().unwrap_or(&CUT);
-        for &Walked { slot, site } in thread.walked[spared..].iter().rev() {
-            context = thread.contexts.child(context, site);
-            stack.push(slot, site, context);
-            // SAFETY: the slot is a running frame's, and the stub goes on to the address it replaces.
-            unsafe { memory::write(slot, site.stub) };
+    local.stack.set(Some(thread.stack));
+}
+
+/// Marks the walked calls but the innermost `spared`, and returns the innermost one's context.
+#[inline(always)]
+fn mark(thread: &mut Thread, spared: usize) -> &'static Context {
+    let stack = thread.stack;
+    let mut innermost = stack.top().context.get().unwrap_or(&CUT);
+    let mut unmarked = thread.walked.len();
+    for calls in thread.walked.rchunks(RUN) {
+        let contexts = thread
+            .contexts
+            .run(innermost, calls.iter().rev().map(|call| call.site));
+        for (call, &context) in calls.iter().rev().zip(contexts) {
+            innermost = context;
+            if unmarked > spared {
+                unmarked -= 1;
+                stack.push(call.slot, call.site, context);
+                // SAFETY: the slot is a running frame's, and the stub goes on to the address it replaces.
+                unsafe { memory::write(call.slot, call.stub) };
+            }
         }
-        thread.walked.truncate(spared);
     }
+    thread.walked.truncate(spared);
+    innermost
 }
 
 /// At a birth, marks every running frame. Returns the object's context and its depth.
@@ -167,25 +177,31 @@ pub fn at_birth(
     thread: &mut Thread,
     local: &Local,
     start: Start,
-    site: &'static ReturnSite,
+    site: Found,
 ) -> (&'static Context, u32) {
-    synchronise(thread, local, start, site, 0, 1);
-    let stack = thread.stack;
+    synchronise(thread, local, start, site, 2);
     // With nothing walked, the innermost frame has jumped to the allocator, and is the allocator's.
-    let depth = stack.depth.get() - u32::from(thread.walked.is_empty());
+    let jumped = thread.walked.is_empty();
     (
-        thread
-            .contexts
-            .child(stack.frame(depth).context.get().unwrap_or(&CUT), site),
-        depth,
+        mark(thread, 1),
+        thread.stack.depth.get() - u32::from(jumped),
     )
 }
 
 /// At any other event, marks frames only where that saves a long walk next time. It spares the
 /// innermost, since functions such as `setjmp` and `dlsym` are about to read their return address.
 #[inline(always)]
-pub fn at_event(thread: &mut Thread, local: &Local, start: Start, site: &'static ReturnSite) {
-    synchronise(thread, local, start, site, 12, 4);
+pub fn at_event(thread: &mut Thread, local: &Local, start: Start, site: Found) {
+    const LONG_WALK: usize = 12;
+    synchronise(thread, local, start, site, LONG_WALK);
+    if thread.walked.len() >= LONG_WALK {
+        mark_some(thread);
+    }
+}
+
+#[inline(never)]
+fn mark_some(thread: &mut Thread) {
+    mark(thread, 4);
 }
 
 /// After [`at_event`]: the return address in the thread's frame at `depth`.

@@ -4,7 +4,7 @@ use super::record::{state, traits};
 use super::shadow;
 use super::store::{self, Known};
 use super::tally::Outcome;
-use crate::frames::site::ReturnSite;
+use crate::frames::site::Found;
 use crate::frames::stacks;
 use crate::frames::walk::{self, Start};
 use crate::references::{counts, cycles, deaths, frame_scan, revival, sharing};
@@ -23,13 +23,7 @@ pub struct Block {
 }
 
 #[inline(always)]
-pub fn birth(
-    thread: &mut Thread,
-    local: &Local,
-    caller: Start,
-    site: &'static ReturnSite,
-    block: Block,
-) {
+pub fn birth(thread: &mut Thread, local: &Local, caller: Start, site: Found, block: Block) {
     let (context, depth) = walk::at_birth(thread, local, caller, site);
     frame_scan::if_crowded(thread);
     let Some(object) = thread.spare_ids.take() else {
@@ -68,6 +62,7 @@ pub fn birth(
     object.state.set(state::LIVE);
     thread.ledger.birth(context, &object);
     if status::counting() {
+        stack.candidates.reserve(thread);
         stack.candidates.enlist(stack, object);
     }
 }
@@ -114,20 +109,13 @@ fn remove(thread: &mut Thread, object: Known) {
     if object.is(traits::STACK) {
         stacks::abandon_within(object.extent());
     }
-    let stack = thread.stack;
-    object.each_slot(|_, slot| counts::replace(stack, slot, 0));
+    object.each_slot(|_, slot| counts::clear(thread, slot));
     shadow::disclaim(object.extent(), object.id);
     thread.spare_ids.give(object);
 }
 
 #[inline(always)]
-pub fn free(
-    thread: &mut Thread,
-    local: &Local,
-    caller: Start,
-    site: &'static ReturnSite,
-    object: Known,
-) {
+pub fn free(thread: &mut Thread, local: &Local, caller: Start, site: Found, object: Known) {
     walk::at_event(thread, local, caller, site);
     if object.stack.get() != thread.stack.id {
         // Its own thread may be about to find it dead.
@@ -156,13 +144,7 @@ pub fn free(
 }
 
 /// Before a `realloc`: until it returns, other threads may be handed the object's old memory.
-pub fn begin_move(
-    thread: &mut Thread,
-    local: &Local,
-    caller: Start,
-    site: &'static ReturnSite,
-    object: Known,
-) {
+pub fn begin_move(thread: &mut Thread, local: &Local, caller: Start, site: Found, object: Known) {
     walk::at_event(thread, local, caller, site);
     revival::if_dead(thread, object);
     object.state.set(state::MOVING);
@@ -183,7 +165,6 @@ pub fn finish_move(thread: &mut Thread, object: Known, block: Block) {
     let moved = block.start != old.start;
     let mut carried = Vec::new();
     if status::counting() && object.holds.get() != 0 {
-        let stack = thread.stack;
         let kept = old.start + (block.size.min(old_size) & !7);
         shadow::each_counted(
             if moved { old.start } else { kept }..old.end,
@@ -192,7 +173,7 @@ pub fn finish_move(thread: &mut Thread, object: Known, block: Block) {
                     carried.push((address - old.start, slot.get()));
                     slot.set(0);
                 } else if moved || block.size < old_size {
-                    counts::replace(stack, slot, 0);
+                    counts::clear(thread, slot);
                 }
             },
         );
@@ -211,11 +192,12 @@ pub fn finish_move(thread: &mut Thread, object: Known, block: Block) {
     claim_from(thread, object, same);
     for (offset, reference) in carried {
         if let Some(spot) = shadow::spot(block.start + offset) {
-            spot.count_as(reference);
+            spot.will_count();
+            spot.slot().set(reference);
         }
     }
     object.state.set(state::LIVE);
     if status::counting() {
-        counts::held_in_registers(thread.stack, object);
+        counts::held_in_registers(thread, object);
     }
 }

@@ -11,6 +11,7 @@ use store::Known;
 /// The object that a value points into, tags ignored.
 #[inline(always)]
 pub fn at(value: usize) -> Option<Known> {
+    shadow::may_be_address(value).then_some(())?;
     in_spot(shadow::spot(value)?)
 }
 

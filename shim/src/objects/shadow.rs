@@ -6,8 +6,7 @@
 //! | a word for each slot | an object id for each granule | an id and a flag for each page |
 //! ```
 //!
-//! Pages that lie wholly inside an object name it, so that a huge block costs little. The table of
-//! regions also vets values: a number that is no pointer seldom finds a leaf to index.
+//! Pages that lie wholly inside an object name it, so that a huge block costs little.
 
 use crate::status;
 use crate::system::cells::{Flag, Half, Word};
@@ -18,13 +17,22 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
 /// No allocator hands out a lower address.
 pub const LOWEST_OBJECT: usize = 1 << 21;
+/// Regions are small enough for a program under `ulimit -v` to afford a few.
+pub const REGION_BITS: u32 = 24;
+const REGION: usize = 1 << REGION_BITS;
+/// A zone is named by the 16 bits of a value above these, and below its tags.
+pub const ZONE_BITS: u32 = 32;
+const ZONES: usize = 1 << 16;
 const PAGE: usize = 1024;
+const GRANULES_AT: usize = REGION;
+const PAGES_AT: usize = REGION + REGION / 2;
+const LEAF: usize = PAGES_AT + REGION / PAGE * size_of::<Page>();
 
-/// For each region, what to add to an address in it to get that address's slot; or 0.
-static REGIONS: Word = Word::new(0);
-static REGION_BITS: Half = Half::new(0);
-static REGION_SIZE: Word = Word::new(0);
-static GRANULE_BITS: Half = Half::new(0);
+/// The address of two tables, which generated code reaches with 32-bit constants. Below it, a flag
+/// for each zone that has a leaf. From it on, for each region, what to add to an address in it to
+/// get that address's slot; or 0.
+static TABLES: Word = Word::new(0);
+static GRANULE_BITS: Half = Half::new(4);
 
 struct Page {
     object: Half,
@@ -32,29 +40,22 @@ struct Page {
     has_counted: Flag,
 }
 
-/// Maps the table of regions. `packed` says that objects may start at any multiple of 8.
-pub fn start(scarce: bool, packed: bool) -> Option<()> {
-    let bits = if scarce { 25 } else { 32 };
-    // Generated code addresses the table with a 32-bit constant.
-    let size = size_of::<Word>() << (ADDRESS_BITS - bits);
-    REGIONS.set(memory::map(
-        0,
-        size,
-        libc::PROT_READ | libc::PROT_WRITE,
-        libc::MAP_32BIT,
-    )?);
-    REGION_BITS.set(bits);
-    REGION_SIZE.set(1 << bits);
+/// Maps the tables. `packed` says that objects may start at any multiple of 8.
+pub fn start(packed: bool) -> Option<()> {
+    let size = ZONES + (size_of::<Word>() << (ADDRESS_BITS - REGION_BITS));
+    TABLES.set(memory::map(0, size, libc::PROT_READ | libc::PROT_WRITE, libc::MAP_32BIT)? + ZONES);
     GRANULE_BITS.set(if packed { 3 } else { 4 });
     Some(())
 }
 
+#[inline(always)]
 pub fn regions() -> usize {
-    REGIONS.get()
+    TABLES.get()
 }
 
-pub fn region_bits() -> u32 {
-    REGION_BITS.get()
+#[inline(always)]
+pub fn zones() -> usize {
+    TABLES.get() - ZONES
 }
 
 #[inline(always)]
@@ -71,13 +72,26 @@ pub fn is_packed() -> bool {
 /// An address without the tags that a program may keep in the top 16 bits.
 #[inline(always)]
 pub fn untagged(value: usize) -> usize {
-    value & ((1 << ADDRESS_BITS) - 1)
+    value << (usize::BITS - ADDRESS_BITS) >> (usize::BITS - ADDRESS_BITS)
+}
+
+#[inline(always)]
+fn zone(value: usize) -> &'static Flag {
+    // SAFETY: hooks run only after `start`, and the table covers every zone.
+    unsafe { &*(zones() as *const Flag).add((value >> ZONE_BITS) % ZONES) }
+}
+
+/// Vets a value that may be any number. Looking numbers up in the larger tables would touch a new
+/// page of them every time.
+#[inline(always)]
+pub fn may_be_address(value: usize) -> bool {
+    zone(value).get() && value >= LOWEST_OBJECT
 }
 
 #[inline(always)]
 fn region_entry(address: usize) -> &'static Word {
     // SAFETY: hooks run only after `start`, and the table covers every untagged address.
-    unsafe { &*(REGIONS.get() as *const Word).add(untagged(address) >> REGION_BITS.get()) }
+    unsafe { &*(regions() as *const Word).add(untagged(address) >> REGION_BITS) }
 }
 
 /// The shadow of one address.
@@ -89,8 +103,7 @@ pub struct Spot {
 
 #[inline(always)]
 pub fn spot(address: usize) -> Option<Spot> {
-    let address = untagged(address);
-    let offset = address & (REGION_SIZE.get() - 1);
+    let (address, offset) = (untagged(address), address % REGION);
     match region_entry(address).get() {
         0 => None,
         entry => Some(Spot {
@@ -108,16 +121,16 @@ pub fn make_spot(address: usize) -> Option<Spot> {
 
 #[cold]
 fn add_leaf(address: usize) -> Option<Spot> {
-    let size = REGION_SIZE.get();
-    let unused = if status::counting() { 0 } else { size };
-    let length = size + size / 2 + size / PAGE * size_of::<Page>() - unused;
+    let unused = if status::counting() { 0 } else { GRANULES_AT };
+    let length = LEAF - unused;
     let Some(mapped) = memory::map_table(length) else {
         status::stop(Stop::Memory);
         return None;
     };
     // SAFETY: leaving the shadow out of core dumps discards nothing.
     unsafe { memory::advise(&(mapped..mapped + length), libc::MADV_DONTDUMP) };
-    let entry = (mapped - unused).wrapping_sub(address & !(size - 1));
+    let entry = (mapped - unused).wrapping_sub(address & !(REGION - 1));
+    zone(address).set(true);
     if region_entry(address)
         .0
         .compare_exchange(0, entry, AcqRel, Acquire)
@@ -141,31 +154,27 @@ impl Spot {
     fn granule(self) -> &'static Half {
         // SAFETY: as above.
         unsafe {
-            &*((self.leaf + REGION_SIZE.get()) as *const Half)
-                .add(self.offset >> GRANULE_BITS.get())
+            &*((self.leaf + GRANULES_AT) as *const Half).add(self.offset >> GRANULE_BITS.get())
         }
     }
 
     #[inline(always)]
     fn page(self) -> &'static Page {
         // SAFETY: as above.
-        unsafe {
-            &*((self.leaf + REGION_SIZE.get() / 2 * 3) as *const Page).add(self.offset / PAGE)
-        }
+        unsafe { &*((self.leaf + PAGES_AT) as *const Page).add(self.offset / PAGE) }
     }
 
     /// The id of the object here, or 0.
     #[inline(always)]
     pub fn object(self) -> u32 {
-        match self.page().object.get() {
-            0 => self.granule().get(),
+        match self.granule().get() {
+            0 => self.page().object.get(),
             id => id,
         }
     }
 
     #[inline(always)]
-    pub fn count_as(self, reference: usize) {
-        self.slot().set(reference);
+    pub fn will_count(self) {
         self.page().has_counted.set(true);
     }
 
@@ -207,10 +216,6 @@ pub fn claim(range: Range<usize>, id: u32, thorough: bool, mut displaced: impl F
             }
             spot.page().object.set(id);
         } else {
-            // A block that another thread's `realloc` has just left still has the page.
-            if spot.page().object.get() != 0 {
-                spot.page().object.set(0);
-            }
             for cell in spot.granules(length) {
                 vacate(cell);
                 cell.set(id);
@@ -244,6 +249,22 @@ pub fn common_pages(one: &Range<usize>, other: &Range<usize>) -> usize {
 /// Visits each counted slot that starts in a range, with its address.
 #[inline(always)]
 pub fn each_counted(range: Range<usize>, mut visit: impl FnMut(usize, &'static Word)) {
+    try_each_counted(
+        range,
+        #[inline(always)]
+        |address, slot| {
+            visit(address, slot);
+            Some(())
+        },
+    );
+}
+
+/// The same, until `visit` gives none.
+#[inline(always)]
+pub fn try_each_counted(
+    range: Range<usize>,
+    mut visit: impl FnMut(usize, &'static Word) -> Option<()>,
+) -> Option<()> {
     for (address, length) in pieces(range.start & !7..range.end) {
         let Some(spot) = spot(address).filter(|spot| spot.page().has_counted.get()) else {
             continue;
@@ -253,7 +274,7 @@ pub fn each_counted(range: Range<usize>, mut visit: impl FnMut(usize, &'static W
         let mut remain = length < PAGE;
         for (index, slot) in slots.iter().enumerate() {
             if slot.get() != 0 {
-                visit(address + index * 8, slot);
+                visit(address + index * 8, slot)?;
                 remain |= slot.get() != 0;
             }
         }
@@ -261,6 +282,7 @@ pub fn each_counted(range: Range<usize>, mut visit: impl FnMut(usize, &'static W
             spot.page().has_counted.set(false);
         }
     }
+    Some(())
 }
 
 #[cfg(test)]
@@ -274,7 +296,7 @@ mod tests {
         #[test]
         fn an_object_owns_exactly_its_granules(first in 0..200usize, length in 1..5000usize) {
             static START: std::sync::Once = std::sync::Once::new();
-            START.call_once(|| start(false, false).unwrap());
+            START.call_once(|| start(false).unwrap());
             // Across the boundary between two regions.
             let range = (7 << 32) - first * 16..(7 << 32) - first * 16 + length;
             let owner = |address| spot(address).map_or(0, Spot::object);

@@ -7,6 +7,7 @@ use crate::system::lock::{Latch, Lock};
 use crate::system::memory;
 use stackable_format::Stop;
 use std::ops::Range;
+use std::ptr::NonNull;
 
 /// Ids pass between threads this many at a time.
 const BATCH: u32 = 256;
@@ -22,9 +23,9 @@ pub fn latch() -> &'static Latch {
     &SPARE.latch
 }
 
-pub fn start(scarce: bool) -> Option<()> {
-    let capacity: u32 = if scarce { 1 << 20 } else { 1 << 30 };
-    let length = capacity as usize * size_of::<Object>();
+/// Reserves `length` bytes for records.
+pub fn start(length: usize) -> Option<()> {
+    let capacity = (length / size_of::<Object>()) as u32;
     let records = memory::map_table(length)?;
     // SAFETY: leaving the records out of core dumps discards nothing.
     unsafe { memory::advise(&(records..records + length), libc::MADV_DONTDUMP) };
@@ -58,10 +59,12 @@ impl std::ops::Deref for Known {
 #[inline(always)]
 fn record(id: u32) -> Known {
     // SAFETY: every id was handed out by `refill`, below the capacity; zeros are a valid record.
-    Known {
-        id,
-        record: unsafe { &*(RECORDS.get() as *const Object).add(id as usize) },
-    }
+    let record = unsafe {
+        NonNull::new_unchecked(RECORDS.get() as *mut Object)
+            .add(id as usize)
+            .as_ref()
+    };
+    Known { id, record }
 }
 
 /// The object with an id that was read from the shadow.

@@ -43,7 +43,7 @@ type FateKey = [u64; 3];
 /// Contexts with gaps have births at many depths. Their levels share a table without tags: a
 /// collision can only raise a peak or add a second birth, and both are bounds.
 const SHARED_LEVELS: usize = 1 << 16;
-const RECENT_FATES: usize = 1 << 10;
+const RECENT_FATES: usize = 1 << 12;
 
 #[derive(Default)]
 pub struct Ledger {

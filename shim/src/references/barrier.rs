@@ -5,34 +5,44 @@ use crate::code::hooks::Saved;
 use crate::frames::stack::Stack;
 use crate::frames::walk::{self, Start};
 use crate::objects::record::holds;
-use crate::objects::store::Known;
+use crate::objects::store::reference;
 use crate::objects::{self, shadow};
 use crate::system::cold::aside;
 use crate::system::local::Local;
-use crate::thread::{self, Thread};
+use crate::thread::{self, Attempt, Pace, Thread};
 use stackable_format::{Escape, doubt};
+
+/// Returns whether that was all that the store needed.
+pub extern "C" fn attempt_store(address: usize, value: usize, rsp: usize, stack: &Stack) -> bool {
+    store(&mut Attempt, stack, rsp, address, value).is_some()
+}
 
 pub extern "C" fn on_store(address: usize, value: usize, saved: &mut Saved) {
     thread::enter(
         #[inline(always)]
         |thread, local| {
             find_stack(thread, local, saved);
-            store(thread, saved.slot(), address, value);
+            let stack = thread.stack;
+            store(thread, stack, saved.slot(), address, value);
         },
     );
 }
 
 /// A reference added into a word makes one. A number added to a reference leaves it one.
+pub extern "C" fn attempt_merge(_: usize, value: usize) -> bool {
+    objects::at(value).is_none()
+}
+
 pub extern "C" fn on_merge(address: usize, value: usize, saved: &mut Saved) {
-    if objects::at(value).is_some() {
-        aside(|| on_store(address, value, saved));
+    if !attempt_merge(address, value) {
+        on_store(address, value, saved);
     }
 }
 
 /// No count may change while the shadow stack shows frames that have ended.
 #[inline(always)]
 pub fn find_stack(thread: &mut Thread, local: &Local, saved: &Saved) {
-    if local.lost.get() {
+    if local.is_lost() {
         aside(|| {
             // SAFETY: the trampoline's own call, with the `rbp` that it saved.
             let start = unsafe { Start::new(saved.slot(), saved.rbp) };
@@ -43,107 +53,126 @@ pub fn find_stack(thread: &mut Thread, local: &Local, saved: &Saved) {
 
 /// Accounts for `value` being stored at `address` by a thread whose stack pointer is `rsp`.
 #[inline(always)]
-pub fn store(thread: &mut Thread, rsp: usize, address: usize, value: usize) {
-    let stack = thread.stack;
+pub fn store(
+    pace: &mut impl Pace,
+    stack: &Stack,
+    rsp: usize,
+    address: usize,
+    value: usize,
+) -> Option<()> {
     let in_stack = stack.holds(address, rsp);
     // No object's home is younger than the innermost marked frame.
     if in_stack && address < stack.top_slot.get() {
-        return;
-    }
-    let target = counts::target(value);
-    if !address.is_multiple_of(8) {
-        // Copies of a packed structure would carry it on unseen.
-        return target
-            .into_iter()
-            .for_each(|object| aside(|| counts::pin(thread, object, 0)));
-    }
-    let spot = match target {
-        Some(_) => shadow::make_spot(address),
-        None => shadow::spot(address),
-    };
-    let holder = if in_stack {
-        None
+        Some(())
+    } else if !address.is_multiple_of(8) {
+        unaligned(pace, value)
+    } else if in_stack {
+        into_frame(pace, stack, address, value)
     } else {
-        spot.and_then(objects::in_spot)
-    };
-    let counted = match target {
-        Some(object) => {
-            revival::if_dead(thread, object);
-            if in_stack {
-                into_frame(stack, address, object)
-            } else {
-                into_memory(thread, holder, object)
-            }
-        }
-        None => {
-            if !in_stack && stack.holds(value, rsp) {
-                sharing::stack_address_stored(stack, holder);
-            }
-            0
-        }
-    };
-    let Some(spot) = spot else { return };
-    let former = spot.slot().get();
-    if counted != 0 {
-        spot.count_as(counted);
-    } else if former != 0 && !holder.is_some_and(|holder| holder.is_dead()) {
-        spot.slot().set(0);
+        into_memory(pace, stack, rsp, address, value)
     }
-    counts::decrement(stack, former);
 }
 
-/// Returns what the slot now counts for. It need not count if it ends before the object's home.
-#[inline(always)]
-fn into_frame(stack: &Stack, address: usize, object: Known) -> usize {
-    if object.stack.get() != stack.id {
-        counts::touched_from(stack, object);
-        return 0;
+/// Copies of a packed structure would carry a reference on unseen.
+#[inline(never)]
+fn unaligned(pace: &mut impl Pace, value: usize) -> Option<()> {
+    match counts::target(value) {
+        Some(object) => pace.rare(|thread| counts::pin(thread, object, 0)),
+        None => Some(()),
     }
-    let depth = stack.frame_holding(address);
-    if object.birth.get() < stack.frame(depth + 1).serial.get() {
-        return 0;
-    }
-    let lowest = &stack.frame(depth).lowest_counted;
-    if lowest.get().wrapping_sub(1) >= address {
-        lowest.set(address);
-    }
-    object.escapes_to(Escape::Returned);
-    counts::increment(stack, object)
 }
 
-/// The same for a slot in another object or, without a holder, in a global.
+/// A slot in a frame need not count for an object whose home is that frame or an older one.
+#[inline(never)]
+fn into_frame(pace: &mut impl Pace, stack: &Stack, address: usize, value: usize) -> Option<()> {
+    let spot = shadow::spot(address).or_else(|| pace.rare(|_| shadow::make_spot(address))?)?;
+    let mut counted = None;
+    if let Some(object) = counts::target(value) {
+        revival::if_dead(pace, object)?;
+        let depth = stack.frame_holding(address);
+        if object.stack.get() != stack.id {
+            counts::touched_from(pace, stack, object)?;
+        } else if stack.has_run_since(depth + 1, object.birth.get()) {
+            let lowest = &stack.frame(depth).lowest_counted;
+            if lowest.get().wrapping_sub(1) >= address {
+                lowest.set(address);
+            }
+            object.escapes_to(Escape::Returned);
+            spot.will_count();
+            counted = Some(object);
+        }
+    }
+    counts::replace(pace, stack, spot.slot(), counted)
+}
+
+/// A slot in another object or in a global.
 #[inline(always)]
-fn into_memory(thread: &mut Thread, holder: Option<Known>, object: Known) -> usize {
-    let stack = thread.stack;
-    let (mut doubts, mut call) = (
-        if sharing::is_shared() {
-            doubt::SHARED
-        } else {
-            0
-        },
-        0,
-    );
+fn into_memory(
+    pace: &mut impl Pace,
+    stack: &Stack,
+    rsp: usize,
+    address: usize,
+    value: usize,
+) -> Option<()> {
+    let Some(object) = counts::target(value) else {
+        return no_reference(pace, stack, rsp, address, value);
+    };
+    let spot = shadow::spot(address).or_else(|| pace.rare(|_| shadow::make_spot(address))?)?;
+    if spot.slot().get() == reference::to(object) {
+        return Some(());
+    }
+    revival::if_dead(pace, object)?;
+    let holder = objects::in_spot(spot);
+    let mut doubts = 0;
     if let Some(holder) = holder {
-        revival::if_dead(thread, holder);
+        revival::if_dead(pace, holder)?;
         if holder.holds.get() & holds::COUNTED_SLOTS == 0 {
             holder.holds.set(holder.holds.get() | holds::COUNTED_SLOTS);
         }
-        if holder.stack.get() == stack.id {
-            doubts = 0;
-        }
-        (doubts, call) = (doubts | sharing::reach(holder), holder.native_call.get());
+        doubts = sharing::reach(holder);
+    }
+    if sharing::is_shared() && holder.is_none_or(|holder| holder.stack.get() != stack.id) {
+        doubts |= doubt::SHARED;
+    }
+    if doubts & !object.doubts.get() != 0 {
+        pace.rare(|_| {
+            sharing::spread(
+                object,
+                doubts,
+                holder.map_or(0, |holder| holder.native_call.get()),
+            )
+        })?;
     }
     object.escapes_to(if holder.is_some() {
         Escape::Heap
     } else {
         Escape::Global
     });
-    if doubts & !object.doubts.get() != 0 {
-        sharing::spread(object, doubts, call);
-    }
     if object.stack.get() != stack.id {
-        counts::touched_from(stack, object);
-        return 0;
+        counts::touched_from(pace, stack, object)?;
+        return no_reference(pace, stack, rsp, address, 0);
     }
-    counts::increment(stack, object)
+    spot.will_count();
+    counts::replace(pace, stack, spot.slot(), Some(object))
+}
+
+/// The same slot gets a value that counts for nothing.
+#[inline(never)]
+fn no_reference(
+    pace: &mut impl Pace,
+    stack: &Stack,
+    rsp: usize,
+    address: usize,
+    value: usize,
+) -> Option<()> {
+    let spot = shadow::spot(address);
+    if stack.holds(value, rsp) {
+        sharing::stack_address_stored(stack, spot.and_then(objects::in_spot));
+    }
+    match spot.map(shadow::Spot::slot) {
+        Some(slot) if slot.get() != 0 && slot.get() & reference::RELEASED == 0 => {
+            counts::replace(pace, stack, slot, None)
+        }
+        _ => Some(()),
+    }
 }

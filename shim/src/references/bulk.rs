@@ -18,17 +18,23 @@ fn is_local(thread: &Thread, rsp: usize, range: &Range<usize>) -> bool {
     rsp <= range.start && range.end <= thread.stack.top_slot.get()
 }
 
+/// One word is being stored.
+#[inline(never)]
+pub fn store(thread: &mut Thread, rsp: usize, address: usize, value: usize) {
+    let stack = thread.stack;
+    barrier::store(thread, stack, rsp, address, value);
+}
+
 /// The range is being overwritten.
 #[inline(always)]
 pub fn clear(thread: &mut Thread, rsp: usize, range: Range<usize>) {
     if !is_local(thread, rsp, &range) {
-        let stack = thread.stack;
         // A slot that is only partly overwritten goes on counting.
         shadow::each_counted(
             range.start.next_multiple_of(8)..range.end & !7,
             |_, slot| {
                 if slot.get() & reference::RELEASED == 0 {
-                    counts::replace(stack, slot, 0);
+                    counts::clear(thread, slot);
                 }
             },
         );
@@ -57,8 +63,8 @@ pub unsafe fn copy(thread: &mut Thread, rsp: usize, to: usize, from: usize, leng
     {
         // SAFETY: the caller's promise.
         for (address, value) in unsafe { memory::words(from + skew..from.saturating_add(length)) } {
-            if value >= shadow::LOWEST_OBJECT && shadow::spot(value).is_some() {
-                barrier::store(thread, rsp, to + (address - from), value);
+            if shadow::may_be_address(value) {
+                store(thread, rsp, to + (address - from), value);
             }
         }
     }
@@ -70,7 +76,7 @@ pub fn fill(thread: &mut Thread, rsp: usize, range: Range<usize>, value: usize) 
     if objects::at(value).is_some() {
         range
             .step_by(8)
-            .for_each(|address| barrier::store(thread, rsp, address, value));
+            .for_each(|address| store(thread, rsp, address, value));
     }
 }
 

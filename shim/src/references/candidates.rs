@@ -7,7 +7,7 @@ use crate::frames::stack::Stack;
 use crate::objects::record::traits;
 use crate::objects::store::{Known, reference};
 use crate::system::cells::{Growing, Half, Word};
-use crate::system::cold::aside;
+use crate::thread::Pace;
 
 /// A frame is first tidied when its list is this long.
 pub const FIRST_LIMIT: u32 = 32;
@@ -35,6 +35,12 @@ impl List {
         self.limit.set(other.limit.get());
     }
 
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.head.get() == 0
+    }
+
+    #[inline(always)]
     pub fn is_crowded(&self) -> bool {
         self.length.get() >= self.limit.get()
     }
@@ -67,8 +73,17 @@ impl Default for Candidates {
 }
 
 impl Candidates {
+    /// Makes sure of a spare node. [`Self::take`] leaves one too.
+    #[inline(always)]
+    pub fn reserve(&self, pace: &mut impl Pace) -> Option<()> {
+        if self.spare.get() == 0 {
+            pace.rare(|_| self.spare.set(self.fresh_node()))?;
+        }
+        Some(())
+    }
+
     /// Lists an object at its stamp, which must be up to date, unless it is listed or cannot die
-    /// by its count.
+    /// by its count. There must be a spare node.
     #[inline(always)]
     pub fn enlist(&self, stack: &Stack, object: Known) {
         let depth = object.stamp.get();
@@ -76,10 +91,7 @@ impl Candidates {
             return;
         }
         object.set(traits::LISTED, true);
-        let index = match self.spare.get() {
-            0 => aside(|| self.fresh_node()),
-            index => index,
-        };
+        let index = self.spare.get();
         let (node, list) = (
             self.nodes.at(index as usize),
             &stack.frame(depth).candidates,

@@ -7,13 +7,13 @@ use crate::objects::record::{state, traits};
 use crate::objects::store::{Known, reference};
 use crate::objects::{self, shadow};
 use crate::system::cells::Word;
-use crate::system::cold::aside;
-use crate::thread::Thread;
+use crate::thread::{Pace, Thread};
 use stackable_format::{Escape, doubt};
 
 /// The object that a value refers to.
 #[inline(always)]
 pub fn target(value: usize) -> Option<Known> {
+    shadow::may_be_address(value).then_some(())?;
     let spot = shadow::spot(value)?;
     if shadow::is_packed() {
         pin_block_ending_at(value);
@@ -22,7 +22,8 @@ pub fn target(value: usize) -> Option<Known> {
 }
 
 /// Without headers, one block's end is the next one's start, and a slot can count for only one.
-#[inline(always)]
+#[cold]
+#[inline(never)]
 fn pin_block_ending_at(value: usize) {
     if let Some(before) = objects::at(value.wrapping_sub(1))
         && before.end() == shadow::untagged(value)
@@ -33,68 +34,83 @@ fn pin_block_ending_at(value: usize) {
 }
 
 #[inline(always)]
-fn restamp(stack: &Stack, object: Known) {
-    object
-        .stamp
-        .set(stack.home(object.birth.get(), object.stamp.get()));
+fn restamp(pace: &mut impl Pace, stack: &Stack, object: Known) -> Option<()> {
+    let (birth, stamp) = (object.birth.get(), object.stamp.get());
+    if !stack.has_run_since(stamp, birth) {
+        let home = stack
+            .near_home(birth, stamp)
+            .or_else(|| pace.rare(|_| stack.home(birth, stamp)))?;
+        object.stamp.set(home);
+    }
+    Some(())
 }
 
-/// Counts one more reference to an object of this stack, and returns what the slot must hold.
+/// Makes a slot count for an object of this stack, or for none. The running code may have loaded
+/// the one that it counted for until now.
 #[inline(always)]
-pub fn increment(stack: &Stack, object: Known) -> usize {
-    restamp(stack, object);
-    object.count.set(object.count.get().wrapping_add(1));
-    reference::to(object)
+pub fn replace(pace: &mut impl Pace, stack: &Stack, slot: &Word, new: Option<Known>) -> Option<()> {
+    if let Some(new) = new {
+        restamp(pace, stack, new)?;
+    }
+    let mut old = reference::target(slot.get());
+    if let Some(object) = old {
+        if object.stack.get() == stack.id {
+            restamp(pace, stack, object)?;
+            stack.candidates.reserve(pace)?;
+        } else {
+            touched_from(pace, stack, old.take()?)?;
+        }
+    }
+    // Nothing can fail from here on. In this order, being cut short leaves counts too high.
+    if let Some(new) = new {
+        new.count.set(new.count.get().wrapping_add(1));
+    }
+    slot.set(new.map_or(0, reference::to));
+    if let Some(old) = old {
+        let count = old.count.get().wrapping_sub(1);
+        old.count.set(count);
+        if count == 0 {
+            stack.candidates.enlist(stack, old);
+        }
+    }
+    Some(())
 }
 
-/// Takes back what a slot counted for. The running code may have loaded the object first.
 #[inline(always)]
-pub fn decrement(stack: &Stack, counted: usize) {
-    let Some(object) = reference::target(counted) else {
+pub fn clear(thread: &mut Thread, slot: &Word) {
+    let stack = thread.stack;
+    replace(thread, stack, slot, None);
+}
+
+/// The running code has the object.
+pub fn held_in_registers(thread: &mut Thread, object: Known) {
+    let stack = thread.stack;
+    if object.stack.get() != stack.id {
+        touched_from(thread, stack, object);
         return;
-    };
-    if object.stack.get() != stack.id {
-        return touched_from(stack, object);
     }
-    object.count.set(object.count.get().saturating_sub(1));
-    held_in_registers(stack, object);
-}
-
-#[inline(always)]
-pub fn replace(stack: &Stack, slot: &Word, counted: usize) {
-    let former = slot.get();
-    if former != counted {
-        slot.set(counted);
-        decrement(stack, former);
-    }
-}
-
-/// The running code has the object, or may have.
-#[inline(always)]
-pub fn held_in_registers(stack: &Stack, object: Known) {
-    if object.stack.get() != stack.id {
-        return touched_from(stack, object);
-    }
-    restamp(stack, object);
+    restamp(thread, stack, object);
     if object.count.get() == 0 {
+        stack.candidates.reserve(thread);
         stack.candidates.enlist(stack, object);
     }
 }
 
 /// Code on another stack than the object's own has it. When that code lets go cannot be seen.
 #[inline(always)]
-pub fn touched_from(stack: &Stack, object: Known) {
-    if object.state.get() == state::LIVE && object.escape.get() != Escape::Thread as u8 {
-        aside(|| {
-            if stacks::by_id(object.stack.get())
-                .is_some_and(|own| own.thread.get() != stack.thread.get())
-            {
-                object.escapes_to(Escape::Thread);
-            }
-            object.pinned.set(true);
-            sharing::spread(object, doubt::SHARED, 0);
-        });
+pub fn touched_from(pace: &mut impl Pace, stack: &Stack, object: Known) -> Option<()> {
+    if object.state.get() != state::LIVE || object.escape.get() == Escape::Thread as u8 {
+        return Some(());
     }
+    pace.rare(|_| {
+        if stacks::by_id(object.stack.get())
+            .is_some_and(|own| own.thread.get() != stack.thread.get())
+        {
+            object.escapes_to(Escape::Thread);
+        }
+        object.pinned.set(true);
+        sharing::spread(object, doubt::SHARED, 0);
+    })
 }
 
 /// A reference to the object has gone where it cannot be counted. `call` is the native call that

@@ -54,7 +54,7 @@ impl<F: Fn(Known) -> bool> Graph for Objects<F> {
 pub fn stamp_is_running(object: Known) -> bool {
     let (birth, stamp) = (object.birth.get(), object.stamp.get());
     stamp > 0
-        && stacks::by_id(object.stack.get()).is_some_and(|stack| stack.home(birth, stamp) == stamp)
+        && stacks::by_id(object.stack.get()).is_some_and(|stack| stack.has_run_since(stamp, birth))
 }
 
 /// Declares the death of each live object that `chosen` picks and only garbage refers to.
@@ -116,7 +116,7 @@ pub fn after_collection(thread: &mut Thread, object: Known) {
         stamp_is_running,
     );
     dead.iter()
-        .for_each(|&object| deaths::release(stack, object));
+        .for_each(|&object| deaths::release(thread, object));
     let pause = if dead.is_empty() {
         thread.cycles.pause * 2 + 1
     } else {

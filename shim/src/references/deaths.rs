@@ -1,7 +1,6 @@
 //! What dies when a frame ends.
 
 use super::{counts, revival, sharing};
-use crate::code::hooks::Saved;
 use crate::frames::stack::Stack;
 use crate::frames::stacks;
 use crate::objects::record::state;
@@ -9,8 +8,7 @@ use crate::objects::shadow;
 use crate::objects::store::{Known, reference};
 use crate::objects::tally::Outcome;
 use crate::status;
-use crate::system::cold::aside;
-use crate::thread::Thread;
+use crate::thread::{Pace, Thread};
 use crate::translate::registers::Registers;
 use stackable_format::{Ending, Escape, Place, doubt};
 use std::sync::atomic::Ordering::Relaxed;
@@ -18,57 +16,74 @@ use std::sync::atomic::Ordering::Relaxed;
 /// A register that passes through this many returns untouched is taken as used.
 const MOST_RETURNS: u32 = 16;
 
-/// The innermost frame is returning, with these registers.
-#[inline(always)]
-pub fn frame_returns(thread: &mut Thread, saved: &Saved) {
-    let site = thread.stack.top().site();
-    let possible = site.live | site.passed_on;
-    if possible.contains(Registers::RAX) {
-        returns_value(thread, Registers::RAX, saved.rax);
-    }
-    if possible.intersects(!Registers::RAX) {
-        let [low0, high0, low1, high1] = &saved.vectors;
-        let others = [
-            (Registers::RDX, &saved.rdx),
-            (Registers::RCX, &saved.rcx),
-            (Registers::XMM0, low0),
-            (Registers::XMM0, high0),
-            (Registers::XMM1, low1),
-            (Registers::XMM1, high1),
-        ];
-        for &(register, value) in &others {
-            if possible.contains(register) {
-                returns_value(thread, register, *value);
-            }
-        }
-    }
-    end_frame(thread, true);
+/// The registers in which a frame may return a reference.
+#[derive(Clone, Copy)]
+pub struct Returned<'a> {
+    pub rax: usize,
+    pub rdx: usize,
+    pub rcx: usize,
+    /// `xmm0` and `xmm1`.
+    pub vectors: &'a [usize; 4],
 }
 
+/// The innermost frame is returning.
 #[inline(always)]
-fn returns_value(thread: &mut Thread, register: Registers, value: usize) {
-    let stack = thread.stack;
+pub fn frame_returns(pace: &mut impl Pace, stack: &Stack, values: Returned) -> Option<()> {
+    let frame = stack.top();
+    let site = frame.site();
+    let possible = site.live | site.passed_on;
+    let mut check =
+        |register, value| match possible.contains(register) && shadow::may_be_address(value) {
+            true => returns_value(pace, stack, register, value),
+            false => Some(()),
+        };
+    check(Registers::RAX, values.rax)?;
+    if possible.intersects(!Registers::RAX) {
+        check(Registers::RDX, values.rdx)?;
+        check(Registers::RCX, values.rcx)?;
+        if possible.intersects(Registers::VECTORS) {
+            check(Registers::XMM0, values.vectors[0])?;
+            check(Registers::XMM0, values.vectors[1])?;
+            check(Registers::XMM1, values.vectors[2])?;
+            check(Registers::XMM1, values.vectors[3])?;
+        }
+    }
+    if frame.lowest_counted.get() != 0 || !frame.candidates.is_empty() {
+        end_frame(pace, stack, true)?;
+    }
+    Some(())
+}
+
+#[inline(never)]
+fn returns_value(
+    pace: &mut impl Pace,
+    stack: &Stack,
+    register: Registers,
+    value: usize,
+) -> Option<()> {
     let (depth, frame) = (stack.depth.get(), stack.top());
     let Some(object) = counts::target(value) else {
-        return;
+        return Some(());
     };
-    if object.stack.get() != stack.id
-        || object.birth.get() < frame.serial.get()
+    if object.birth.get() < frame.serial.get()
+        || object.stack.get() != stack.id
         || !is_used(stack, register)
     {
-        return;
+        return Some(());
     }
     if object.is_dead() {
         // One that died in a callee is only a stale value. One that a scan of this frame missed is not.
-        if object.stamp.get() == depth {
-            revival::if_dead(thread, object);
-        }
-        return;
+        return if object.stamp.get() == depth {
+            revival::if_dead(pace, object)
+        } else {
+            Some(())
+        };
     }
     object.stamp.set(object.stamp.get().min(depth - 1));
     object.escapes_to(Escape::Returned);
-    if frame.site().native_call != 0 {
-        sharing::spread(object, doubt::NATIVE_REACH, frame.site().native_call);
+    match frame.site().native_call {
+        0 => Some(()),
+        call => pace.rare(|_| sharing::spread(object, doubt::NATIVE_REACH, call)),
     }
 }
 
@@ -89,30 +104,40 @@ fn is_used(stack: &Stack, register: Registers) -> bool {
 /// since; otherwise a live frame may have loaded its candidates, and they pass to its caller.
 #[inline(always)]
 pub fn skip_frame(thread: &mut Thread, announced: bool) {
+    let stack = thread.stack;
     if status::counting() {
-        aside(|| end_frame(thread, announced));
+        end_frame(thread, stack, announced);
     }
-    thread.stack.pop();
+    stack.pop();
 }
 
-#[inline(always)]
-fn end_frame(thread: &mut Thread, candidates_die: bool) {
-    let stack = thread.stack;
+#[inline(never)]
+fn release_slots(pace: &mut impl Pace, stack: &Stack) -> Option<()> {
+    let slots = stack.top().lowest_counted.get()..stack.top().slot.get();
+    shadow::try_each_counted(
+        slots,
+        #[inline(always)]
+        |_, slot| counts::replace(pace, stack, slot, None),
+    )
+}
+
+#[inline(never)]
+fn end_frame(pace: &mut impl Pace, stack: &Stack, candidates_die: bool) -> Option<()> {
     let (depth, frame) = (stack.depth.get(), stack.top());
     if frame.lowest_counted.get() != 0 {
-        shadow::each_counted(frame.lowest_counted.get()..frame.slot.get(), |_, slot| {
-            counts::replace(stack, slot, 0)
-        });
+        release_slots(pace, stack)?;
     }
     // A death may list more candidates here, so this needs no recursion however long a chain is.
     while let Some(object) = stack.candidates.take(&frame.candidates) {
-        if candidates_die && object.stamp.get() >= depth {
-            aside(|| kill(thread, object));
-        } else {
+        if !candidates_die || object.stamp.get() < depth {
             object.stamp.set(object.stamp.get().min(depth - 1));
             stack.candidates.enlist(stack, object);
+        } else if pace.rare(|thread| kill(thread, object)).is_none() {
+            stack.candidates.enlist(stack, object);
+            return None;
         }
     }
+    Some(())
 }
 
 /// Drops a stack's frames without knowing when they ended, or whether they have.
@@ -150,17 +175,17 @@ pub fn declare(thread: &mut Thread, object: Known) -> bool {
 }
 
 /// Stops counting a dead object's slots. They keep their references, in case it is revived.
-pub fn release(stack: &Stack, object: Known) {
+pub fn release(thread: &mut Thread, object: Known) {
     object.each_slot(|_, slot| {
         let counted = slot.get();
+        counts::clear(thread, slot);
         slot.set(counted | reference::RELEASED);
-        counts::decrement(stack, counted);
     });
 }
 
 pub fn kill(thread: &mut Thread, object: Known) {
     if declare(thread, object) {
-        release(thread.stack, object);
+        release(thread, object);
     }
 }
 

@@ -41,8 +41,10 @@ fn tidy(thread: &mut Thread) {
         // Doubling keeps the work linear where scans find nothing.
         let limit = (kept.len() * 2).max(FIRST_LIMIT as usize) + words / WORDS_PER_CANDIDATE;
         list.limit.set(limit.try_into().unwrap_or(u32::MAX));
-        kept.into_iter()
-            .for_each(|object| stack.candidates.enlist(stack, object));
+        for object in kept {
+            stack.candidates.reserve(thread);
+            stack.candidates.enlist(stack, object);
+        }
     }
     stack.candidates.crowded.set(0);
 }

@@ -1,6 +1,6 @@
 //! Gates: points at which watched code does more than store a word, such as calling native code.
 
-use super::{barrier, bulk, counts, sharing};
+use super::{barrier, bulk, counts, lending, sharing};
 use crate::code::area;
 use crate::code::emit::read_gate_marker;
 use crate::code::hooks::Saved;
@@ -11,7 +11,6 @@ use crate::system::memory::{self, RED_ZONE};
 use crate::thread::{self, Thread};
 use stackable_format::doubt;
 use std::ops::Range;
-use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 
 /// What happens beyond a gate. Numbers in the first group are positions among a call's arguments.
@@ -76,7 +75,8 @@ pub struct Gate {
 
 pub const STACK_ARGUMENTS: u8 = 1 << 6;
 
-static GATES: OnceLock<Growing<Link<Gate>>> = OnceLock::new();
+static FIRST_GATE: Link<Gate> = Link::none();
+static GATES: Growing<Link<Gate>> = Growing::of_one(&FIRST_GATE);
 static GATE_COUNT: Half = Half::new(0);
 
 impl Gate {
@@ -90,7 +90,7 @@ impl Gate {
 
     /// Gives the gate a number for its marker. The cold lock must be held.
     pub fn register(self) -> u32 {
-        let (gates, number) = (GATES.get_or_init(|| Growing::new(256)), GATE_COUNT.get());
+        let (gates, number) = (&GATES, GATE_COUNT.get());
         if number as usize == gates.length() {
             gates.double(|old, new| {
                 old.iter()
@@ -107,10 +107,10 @@ impl Gate {
 pub extern "C" fn on_gate(_: usize, _: usize, saved: &mut Saved) {
     // SAFETY: the hook returns to a gate marker, in an area.
     let number = read_gate_marker(unsafe { memory::read(saved.return_address) });
-    let Some(gate) = number.and_then(|number| GATES.get()?.at(number as usize).get()) else {
+    let Some(gate) = number.and_then(|number| GATES.at(number as usize).get()) else {
         return;
     };
-    if gate.effect == Effect::RestoresSpilled {
+    if matches!(gate.effect, Effect::RestoresSpilled) {
         let spilled = saved.slot() + 8 + RED_ZONE;
         // SAFETY: the gate has put a word there.
         return aside(|| unsafe {
@@ -127,7 +127,7 @@ pub extern "C" fn on_gate(_: usize, _: usize, saved: &mut Saved) {
                 aside(|| hand_over(thread, gate, saved));
             }
             if apply(thread, gate, saved) {
-                local.lost.set(true);
+                local.lose();
             }
         },
     );
@@ -171,7 +171,7 @@ fn hand_over(thread: &mut Thread, gate: &Gate, saved: &Saved) {
             }
         }
         if stack.holds(value, rsp) {
-            sharing::expose_stack(stack, doubts, gate.call);
+            lending::lend(stack, rsp, value, doubts, gate.call);
         }
     }
 }
@@ -241,7 +241,7 @@ fn apply_rare(thread: &mut Thread, gate: &Gate, saved: &Saved) -> bool {
                 .for_each(|object| sharing::spread(object, doubt::SHARED, 0));
         }
         Effect::StoresEnd { slot } if argument(slot) != 0 && saved.rdi != 0 => {
-            barrier::store(thread, rsp, argument(slot), saved.rdi);
+            bulk::store(thread, rsp, argument(slot), saved.rdi);
         }
         Effect::Exports {
             buffer,

@@ -5,7 +5,7 @@
 //! ends without returning it. No older frame has run since its birth, so none can hold it.
 
 pub mod barrier;
-mod bulk;
+pub mod bulk;
 pub mod candidates;
 pub mod counts;
 pub mod cycles;
@@ -14,6 +14,7 @@ pub mod exit_scan;
 pub mod frame_scan;
 pub mod gate;
 mod graph;
+mod lending;
 mod native_table;
 pub mod natives;
 pub mod revival;

@@ -8,6 +8,7 @@ use crate::program::Program;
 use crate::recording;
 use crate::settings::settings;
 use crate::translate::{barriers, registers};
+use iced_x86::Register;
 use rustc_hash::FxHashMap;
 use stackable_format::{NativeCall, Role};
 use std::collections::hash_map::Entry;
@@ -190,9 +191,17 @@ pub fn entrance(program: &mut Program, function: usize, destination: usize) -> O
         None => destination,
         Some(gate) => {
             let number = program.natives.number(gate);
-            const SIZE: usize = 5 + NEAR_JUMP + GATE_MARKER + 8 + 14;
+            const SIZE: usize = 6 + 5 + NEAR_JUMP + GATE_MARKER + 8 + 14;
             program.area_for(destination)?.stub(SIZE, |emitter, area| {
+                let length = match gate.effect {
+                    Effect::Copies { .. } | Effect::Clears { length: 2 } if gate.kept == 0 => {
+                        Some(Register::RDX)
+                    }
+                    _ => None,
+                };
+                let too_short = length.map(|length| barriers::unless_a_word(emitter, length));
                 barriers::gate(emitter, area, number);
+                too_short.into_iter().for_each(|skip| emitter.bind(skip));
                 emitter.jump(destination);
             })?
         }

@@ -4,14 +4,15 @@
 use super::deaths;
 use crate::objects::record::state;
 use crate::objects::store::{Known, reference};
-use crate::system::cold::aside;
-use crate::thread::Thread;
+use crate::thread::{Pace, Thread};
 use std::sync::atomic::Ordering::Relaxed;
 
 #[inline(always)]
-pub fn if_dead(thread: &mut Thread, object: Known) {
+pub fn if_dead(pace: &mut impl Pace, object: Known) -> Option<()> {
     if object.is_dead() {
-        aside(|| revive(thread, object));
+        pace.rare(|thread| revive(thread, object))
+    } else {
+        Some(())
     }
 }
 

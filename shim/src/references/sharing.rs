@@ -6,7 +6,6 @@ use crate::frames::stacks;
 use crate::objects::record::{holds, traits};
 use crate::objects::store::{Known, reference};
 use crate::system::cells::Flag;
-use crate::system::cold::aside;
 use stackable_format::{Escape, doubt};
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -46,12 +45,11 @@ pub fn reach(object: Known) -> u8 {
 
 /// Gives doubts to an object and to all that it reaches. Each object gains each doubt once, so
 /// this takes linear time over a run.
-#[inline(always)]
 pub fn spread(object: Known, doubts: u8, call: u16) {
     if object.holds.get() == 0 {
         mark(object, doubts, call);
     } else if doubts & !object.doubts.get() != 0 {
-        aside(|| spread_from(object, doubts, call));
+        spread_from(object, doubts, call);
     }
 }
 

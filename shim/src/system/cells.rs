@@ -88,6 +88,14 @@ impl<T: Default + Sync + 'static> Growing<T> {
         }
     }
 
+    /// An array that a static can start with.
+    pub const fn of_one(item: &'static T) -> Self {
+        Growing {
+            items: AtomicPtr::new(std::ptr::from_ref(item).cast_mut()),
+            mask: AtomicUsize::new(0),
+        }
+    }
+
     fn blank(length: usize) -> &'static mut [T] {
         (0..length).map(|_| T::default()).collect::<Vec<T>>().leak()
     }

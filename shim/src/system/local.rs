@@ -3,8 +3,9 @@
 //! Rust's `thread_local!` calls `__tls_get_addr`, which can call `malloc`. This block uses the
 //! initial-exec model instead: it lies at one offset from `fs` in every thread.
 
-use super::cells::{Flag, Word};
+use super::cells::{Flag, Link, Word};
 use super::kernel;
+use crate::frames::stack::Stack;
 use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
 
 /// Only its own thread and that thread's signal handlers touch it. It starts as zeros.
@@ -12,9 +13,9 @@ use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
 pub struct Local {
     /// The thread is inside a hook. Other hooks do nothing, and signals are deferred.
     busy: Flag,
-    /// Control may have left frames without returning, or moved to another stack, since the shadow
-    /// stack was last compared with the real one.
-    pub lost: Flag,
+    /// The shadow stack that the thread runs on. It is none, and the thread *lost*, if control may
+    /// have left frames without returning, or changed stacks, since that was last checked.
+    pub stack: Link<Stack>,
     /// The address of the thread's state, or 0.
     pub thread: Word,
     /// Signals that arrived during a hook, and stay blocked and pending until it ends.
@@ -68,6 +69,16 @@ impl Local {
     #[inline(always)]
     pub fn is_busy(&self) -> bool {
         self.busy.get()
+    }
+
+    #[inline(always)]
+    pub fn is_lost(&self) -> bool {
+        self.stack.get().is_none()
+    }
+
+    #[inline(always)]
+    pub fn lose(&self) {
+        self.stack.set(None);
     }
 
     /// Starts a hook, unless one is running.

@@ -54,18 +54,17 @@ pub fn map_table(length: usize) -> Option<usize> {
     map_private(length)
 }
 
-/// Whether address space is limited or charged for, so that large reservations must be avoided.
-/// If so, this also sets the allowance of [`map_table`].
-pub fn address_space_is_scarce() -> bool {
+/// Sets the allowance of [`map_table`], and returns how much of it one table may reserve up front.
+pub fn allow_for_limits() -> usize {
+    const AMPLE: usize = 1 << 36;
     if let Some(limit) = kernel::limit(libc::RLIMIT_AS) {
         ALLOWANCE.store(limit / 3, Relaxed);
-        return true;
+        return (limit / 16).min(AMPLE);
     }
-    const PROBE: usize = 1 << 40;
+    // Where the kernel does not overcommit, even untouched memory is charged for.
     // SAFETY: the probe was just mapped and is never used.
-    map(0, PROBE, PROT_READ | PROT_WRITE, 0)
-        .map(|at| unsafe { unmap(at..at + PROBE) })
-        .is_none()
+    let probe = map(0, AMPLE, PROT_READ | PROT_WRITE, 0).map(|at| unsafe { unmap(at..at + AMPLE) });
+    if probe.is_some() { AMPLE } else { 256 << 20 }
 }
 
 /// # Safety

@@ -2,7 +2,7 @@
 //! byte of the red zone.
 
 use crate::code::area::Area;
-use crate::code::emit::{self, Emitter, at, thread_local};
+use crate::code::emit::{self, Emitter, Forward, at, thread_local};
 use crate::code::hooks::Hook;
 use crate::system::local::{self, Local};
 use crate::system::memory::{self, RED_ZONE};
@@ -77,7 +77,7 @@ pub fn registers(
                 emitter.lea(RDI, at(RDI, 8));
             }
             match value {
-                None => emitter.constant(RSI, 0),
+                None => {}
                 Some(RDI) => emitter.load(RSI, at(RSP, 0)),
                 Some(RSP) => emitter.lea(RSI, at(RSP, BARRIER_STACK as isize)),
                 Some(register) => emitter.mov(RSI, *register),
@@ -107,6 +107,12 @@ pub fn gate(emitter: &mut Emitter, area: &Area, number: u32) {
     emitter.return_to_red_zone();
 }
 
+/// At a call, where the flags are dead: branches if `length` bytes cannot hold a reference.
+pub fn unless_a_word(emitter: &mut Emitter, length: Register) -> Forward {
+    emitter.put(Instruction::with2(Code::Cmp_rm64_imm8, length, 8));
+    emitter.forward(Code::Jb_rel8_64)
+}
+
 /// A gate that finds a register's value above its red zone. A general register is reloaded after.
 pub fn gate_with_spill(emitter: &mut Emitter, area: &Area, number: u32, register: Register) {
     let room = (RED_ZONE + register.size()) as isize;
@@ -127,6 +133,6 @@ pub fn gate_with_spill(emitter: &mut Emitter, area: &Area, number: u32, register
 
 /// Tells the next hook to compare the shadow stack with the real one.
 pub fn mark_lost(emitter: &mut Emitter) {
-    let lost = thread_local(local::offset() + std::mem::offset_of!(Local, lost) as isize);
-    emitter.put(Instruction::with2(Code::Mov_rm8_imm8, lost, 1));
+    let lost = thread_local(local::offset() + std::mem::offset_of!(Local, stack) as isize);
+    emitter.put(Instruction::with2(Code::Mov_rm64_imm32, lost, 0));
 }

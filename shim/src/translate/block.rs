@@ -6,7 +6,7 @@ use super::indirect::{LOOKUP_STACK, Targets};
 use super::stores::{self, Need};
 use crate::code::area::Area;
 use crate::code::emit::{Emitter, NEAR_JUMP};
-use crate::code::hooks::Hook;
+use crate::code::hooks::{Flags, Hook};
 use crate::modules::Module;
 use crate::modules::cfi::{self, Exit};
 use crate::references::gate::{Effect, Gate};
@@ -227,14 +227,6 @@ impl Builder<'_> {
         self.shared.natives.number(Gate::of(effect))
     }
 
-    fn store_hook(&self, following: &[Instruction]) -> usize {
-        self.area.hook(if stores::flags_are_live(following) {
-            Hook::StoreKeepingFlags
-        } else {
-            Hook::Store
-        })
-    }
-
     /// An instruction that is copied, with whatever it needs before and after.
     fn straight(&mut self, rest: &[Instruction], source: &Source) {
         let (instruction, following) = (&rest[0], &rest[1..]);
@@ -265,7 +257,11 @@ impl Builder<'_> {
     fn before(&mut self, need: Need, rest: &[Instruction]) {
         match need {
             Need::Word(value) => {
-                let hook = self.store_hook(rest);
+                let hook = self.area.hook(if value.is_some() {
+                    Hook::Store
+                } else {
+                    Hook::Clear
+                }(stores::flags(rest)));
                 barriers::registers(&mut self.emitter, hook, &rest[0], &[value]);
             }
             Need::Merge(value) => barriers::registers(
@@ -300,7 +296,7 @@ impl Builder<'_> {
     fn after(&mut self, need: Need, rest: &[Instruction]) {
         match need {
             Need::Words(words) => {
-                let hook = self.store_hook(&rest[1..]);
+                let hook = self.area.hook(Hook::Store(stores::flags(&rest[1..])));
                 barriers::stored_words(&mut self.emitter, hook, &rest[0], words);
             }
             Need::Exchange(first, second) => {
@@ -309,7 +305,7 @@ impl Builder<'_> {
                 let values = &values[..1 + usize::from(second.is_some())];
                 barriers::registers(
                     &mut self.emitter,
-                    self.area.hook(Hook::StoreKeepingFlags),
+                    self.area.hook(Hook::Store(Flags::Live)),
                     &rest[0],
                     values,
                 );

@@ -11,7 +11,7 @@ pub mod indirect;
 mod linkage;
 mod liveness;
 pub mod registers;
-mod stores;
+pub mod stores;
 
 use crate::code::area;
 use crate::code::emit::reaches;

@@ -4,11 +4,8 @@ use super::linkage::Binding;
 use super::liveness::{self, Listing, Usage};
 use crate::program::Program;
 use crate::references::natives;
-use crate::system::{cold, memory};
-use iced_x86::{
-    Decoder, DecoderOptions, FlowControl, Instruction, InstructionInfoFactory, OpAccess, Register,
-};
-use rustc_hash::{FxHashMap, FxHashSet};
+use iced_x86::{FlowControl, Instruction};
+use rustc_hash::FxHashMap;
 use stackable_format::Role;
 
 pub use super::liveness::Registers;
@@ -124,45 +121,4 @@ pub fn after_return(program: &mut Program, address: usize) -> (Registers, Regist
 pub fn arguments_read(program: &mut Program, function: usize) -> u8 {
     let found = summary(program, function, 0);
     ((found.read | found.unknown) & Registers::arguments(6)).bits() as u8
-}
-
-/// The SSE registers that one of the shim's own functions can write, other than within
-/// [`cold::aside`]. All of them if it calls anything that cannot be followed.
-pub fn vectors_written_by(function: usize) -> Vec<Register> {
-    const ALL: u16 = u16::MAX;
-    let mut info = InstructionInfoFactory::new();
-    let (mut pending, mut seen) = (vec![function], FxHashSet::default());
-    let mut written = 0u16;
-    while let Some(address) = pending.pop().filter(|_| written != ALL) {
-        if address == cold::aside_address() || !seen.insert(address) {
-            continue;
-        }
-        // SAFETY: the shim's code is followed by more of the shim.
-        let code = unsafe { memory::bytes(address..address + 15) };
-        let instruction = Decoder::with_ip(64, code, address as u64, DecoderOptions::NONE).decode();
-        for used in info.info(&instruction).used_registers() {
-            if used.register().is_vector_register()
-                && !matches!(used.access(), OpAccess::Read | OpAccess::CondRead)
-            {
-                written |= 1 << (used.register().number() % 16);
-            }
-        }
-        let (next, target) = (
-            instruction.next_ip() as usize,
-            instruction.near_branch_target() as usize,
-        );
-        match instruction.flow_control() {
-            _ if instruction.is_invalid() => written = ALL,
-            FlowControl::Next => pending.push(next),
-            FlowControl::Call if !instruction.is_call_near() => pending.push(next),
-            FlowControl::Call | FlowControl::ConditionalBranch => pending.extend([next, target]),
-            FlowControl::UnconditionalBranch => pending.push(target),
-            FlowControl::Return | FlowControl::Exception | FlowControl::Interrupt => {}
-            _ => written = ALL,
-        }
-    }
-    (0..16)
-        .filter(|number| written >> number & 1 != 0)
-        .map(|number| Register::XMM0 + number as u32)
-        .collect()
 }

@@ -1,5 +1,6 @@
 //! Decides what an instruction needs besides being copied.
 
+use crate::code::hooks::Flags;
 use crate::frames::rule::{Base, Rule};
 use crate::references::gate::Effect;
 use iced_x86::{
@@ -152,7 +153,15 @@ fn loads_return_address(instruction: &Instruction, rule: Rule) -> bool {
 }
 
 /// Whether the code may read an arithmetic flag before writing it. A callee is taken not to.
-pub fn flags_are_live(code: &[Instruction]) -> bool {
+pub fn flags(code: &[Instruction]) -> Flags {
+    if flags_are_live(code) {
+        Flags::Live
+    } else {
+        Flags::Dead
+    }
+}
+
+fn flags_are_live(code: &[Instruction]) -> bool {
     let mut unwritten = RflagsBits::OF
         | RflagsBits::SF
         | RflagsBits::ZF

@@ -1,0 +1,231 @@
+//! How generated code calls the shim's Rust without the program noticing.
+//!
+//! A trampoline has up to three stages, each dearer and rarer than the one before: a filter, an
+//! [`Attempt`](crate::thread::Attempt), and the full hook. A stage either returns, or falls through
+//! with the stack as it found it.
+
+use super::emit::{Emitter, Forward, at, low_table, thread_local};
+use super::footprint::{self, Footprint, SCRATCH};
+use super::hooks::{Handler, Hook, Saved};
+use crate::objects::shadow;
+use crate::status;
+use crate::system::local::{self, Local};
+use crate::system::memory::RED_ZONE;
+use iced_x86::Register::{self, *};
+use iced_x86::{Code, Instruction, MemoryOperand};
+use std::mem::offset_of;
+
+pub struct Stages {
+    attempt: Option<(usize, Footprint)>,
+    handler: (usize, Footprint),
+}
+
+impl Stages {
+    pub fn new(attempt: Option<*const ()>, handler: Handler) -> Stages {
+        let measured = |function: usize| (function, footprint::of(function));
+        let attempt = attempt.map(|function| measured(function as usize));
+        Stages {
+            attempt: attempt.filter(|(_, footprint)| footprint.is_plain),
+            handler: measured(handler as usize),
+        }
+    }
+
+    pub fn emit(&self, emitter: &mut Emitter, hook: Hook) {
+        let is_barrier = matches!(hook, Hook::Store(_) | Hook::Clear(_) | Hook::Merge);
+        if is_barrier || self.attempt.is_some() {
+            save_rax(emitter, hook);
+            if is_barrier {
+                filter(emitter, hook);
+            }
+            if let Some((function, footprint)) = &self.attempt {
+                attempt(emitter, hook, *function, footprint);
+            }
+            restore_rax(emitter, hook);
+        }
+        full(emitter, hook, self.handler.0, &self.handler.1.vectors);
+    }
+}
+
+/// Saves `rax` and live flags for the first two stages.
+fn save_rax(emitter: &mut Emitter, hook: Hook) {
+    emitter.push(RAX);
+    if hook.keeps_flags() {
+        emitter.push_flags();
+    }
+}
+
+fn restore_rax(emitter: &mut Emitter, hook: Hook) {
+    if hook.keeps_flags() {
+        emitter.pop_flags();
+    }
+    emitter.pop(RAX);
+}
+
+/// Leaves the first two stages for the program.
+fn finish(emitter: &mut Emitter, hook: Hook) {
+    restore_rax(emitter, hook);
+    emitter.plain(Code::Retnq);
+}
+
+fn test(emitter: &mut Emitter, register: Register) {
+    emitter.put(Instruction::with2(Code::Test_rm64_r64, register, register));
+}
+
+/// `rax = from >> bits`.
+fn shifted(emitter: &mut Emitter, from: Register, bits: u32) {
+    emitter.mov(RAX, from);
+    emitter.put(Instruction::with2(Code::Shr_rm64_imm8, RAX, bits));
+}
+
+/// Returns unless the value may be an address or the slot is counted.
+fn filter(emitter: &mut Emitter, hook: Hook) {
+    let mut matters: Vec<Forward> = Vec::new();
+    if !matches!(hook, Hook::Clear(_)) {
+        emitter.put(Instruction::with2(
+            Code::Cmp_rm64_imm32,
+            RSI,
+            shadow::LOWEST_OBJECT as i32,
+        ));
+        let small = emitter.forward(Code::Jb_rel8_64);
+        shifted(emitter, RSI, shadow::ZONE_BITS);
+        emitter.put(Instruction::with2(Code::Movzx_r32_rm16, EAX, AX));
+        emitter.put(Instruction::with2(
+            Code::Cmp_rm8_imm8,
+            at(RAX, shadow::zones() as isize),
+            0,
+        ));
+        matters.push(emitter.forward(Code::Jne_rel8_64));
+        emitter.bind(small);
+    }
+    if hook == Hook::Merge {
+        finish(emitter, hook);
+    } else {
+        shifted(emitter, RDI, shadow::REGION_BITS);
+        emitter.load(RAX, low_table(shadow::regions(), RAX));
+        test(emitter, RAX);
+        let no_shadow = emitter.forward(Code::Je_rel8_64);
+        emitter.put(Instruction::with2(
+            Code::Cmp_rm64_imm8,
+            MemoryOperand::with_base_index(RAX, RDI),
+            0,
+        ));
+        let counted = emitter.forward(Code::Jne_rel8_64);
+        emitter.bind(no_shadow);
+        finish(emitter, hook);
+        emitter.bind(counted);
+        emitter.constant(RSI, 0);
+    }
+    matters.into_iter().for_each(|branch| emitter.bind(branch));
+}
+
+/// Returns if the thread is not lost and the function says that it has done all.
+fn attempt(emitter: &mut Emitter, hook: Hook, function: usize, footprint: &Footprint) {
+    // The function's parameters are the program's own registers, but for these.
+    let takes_results = matches!(hook, Hook::Return(_)) && status::counting();
+    let (stack, slot, more): (_, _, &[Register]) = match hook {
+        _ if takes_results => (R8, RSI, &[RDI, R9]),
+        Hook::Return(_) => (RDI, RSI, &[]),
+        _ => (RCX, RDX, &[]),
+    };
+    let is_changed = |register: &Register| {
+        [&footprint.general[..], &[stack, slot], more]
+            .concat()
+            .contains(register)
+    };
+    let saved: Vec<Register> = SCRATCH[1..].iter().copied().filter(is_changed).collect();
+    let pushed = (saved.len() + 1 + usize::from(hook.keeps_flags())) as isize * 8;
+
+    emitter.load(
+        RAX,
+        thread_local(local::offset() + offset_of!(Local, stack) as isize),
+    );
+    test(emitter, RAX);
+    let lost = emitter.forward(Code::Je_rel8_64);
+    saved.iter().for_each(|&register| emitter.push(register));
+    emitter.mov(stack, RAX);
+    emitter.lea(slot, at(RSP, pushed));
+    if takes_results {
+        emitter.load(RDI, at(RSP, pushed - 8));
+        emitter.move_stack(-VECTORS);
+        emitter.mov(R9, RSP);
+        spill_vectors(emitter, R9);
+    }
+    call(emitter, function);
+    if takes_results {
+        emitter.move_stack(VECTORS);
+    }
+    saved
+        .iter()
+        .rev()
+        .for_each(|&register| emitter.pop(register));
+    emitter.put(Instruction::with2(Code::Test_rm8_r8, AL, AL));
+    let gave_up = emitter.forward(Code::Je_rel8_64);
+    finish(emitter, hook);
+    emitter.bind(lost);
+    emitter.bind(gave_up);
+}
+
+/// The room that [`spill_vectors`] needs.
+const VECTORS: isize = 32;
+
+fn spill_vectors(emitter: &mut Emitter, to: Register) {
+    emitter.put(Instruction::with2(
+        Code::Movups_xmmm128_xmm,
+        at(to, 0),
+        XMM0,
+    ));
+    emitter.put(Instruction::with2(
+        Code::Movups_xmmm128_xmm,
+        at(to, 16),
+        XMM1,
+    ));
+}
+
+fn call(emitter: &mut Emitter, function: usize) {
+    emitter.constant(RAX, function);
+    emitter.put(Instruction::with1(Code::Call_rm64, RAX));
+}
+
+/// Fills a [`Saved`], calls the handler and restores everything.
+fn full(emitter: &mut Emitter, hook: Hook, handler: usize, vectors: &[Register]) {
+    let below_rbp = |field: usize| at(RBP, field as isize - offset_of!(Saved, rbp) as isize);
+    let move_vectors = |emitter: &mut Emitter, saving: bool| {
+        for (index, &vector) in vectors.iter().enumerate() {
+            emitter.put(match at(RSP, index as isize * 16) {
+                place if saving => Instruction::with2(Code::Movaps_xmmm128_xmm, place, vector),
+                place => Instruction::with2(Code::Movaps_xmm_xmmm128, vector, place),
+            });
+        }
+    };
+
+    emitter.push(RBP);
+    emitter.mov(RBP, RSP);
+    emitter.push(RAX);
+    emitter.push_flags();
+    SCRATCH[1..]
+        .iter()
+        .for_each(|&register| emitter.push(register));
+    emitter.lea(RDX, below_rbp(0));
+    emitter.move_stack(-((offset_of!(Saved, r11) + vectors.len() * 16) as isize));
+    emitter.put(Instruction::with2(Code::And_rm64_imm8, RSP, -16));
+    if let Hook::Return(_) = hook {
+        spill_vectors(emitter, RDX);
+    }
+    move_vectors(emitter, true);
+    call(emitter, handler);
+    move_vectors(emitter, false);
+    emitter.lea(RSP, below_rbp(offset_of!(Saved, r11)));
+    SCRATCH[1..]
+        .iter()
+        .rev()
+        .for_each(|&register| emitter.pop(register));
+    emitter.pop_flags();
+    emitter.pop(RAX);
+    emitter.pop(RBP);
+    match hook {
+        Hook::Link | Hook::Miss => {
+            emitter.put(Instruction::with1(Code::Retnq_imm16, RED_ZONE as u32))
+        }
+        _ => emitter.plain(Code::Retnq),
+    }
+}
