@@ -33,6 +33,8 @@ pub struct Function<'a> {
 pub struct Program<'a> {
     /// A Rust program always has some for its standard library, which does not count.
     has_debug_info: bool,
+    /// Its `main` is then the compiler's, which calls the user's.
+    is_rust: bool,
     /// The crate of `main`, if that was built from a registry.
     own_crate: Option<&'a str>,
 }
@@ -40,6 +42,7 @@ pub struct Program<'a> {
 impl<'a> Program<'a> {
     /// Takes account of one function of the executable.
     pub fn note(&mut self, function: Function<'a>) {
+        self.is_rust |= function.name.starts_with("std::rt::lang_start");
         let Some(file) = function.file.filter(|file| !is_standard_source(file)) else {
             return;
         };
@@ -136,7 +139,8 @@ fn usual_class(function: Function<'_>, program: Program<'_>) -> Class {
     let is_standard = function
         .file
         .map_or_else(|| is_standard_name(function.name), is_standard_source);
-    if module.is_runtime() || is_standard || is_glue(function.name) {
+    let is_rust_entry = program.is_rust && function.name == "main" && function.file.is_none();
+    if module.is_runtime() || is_standard || is_rust_entry || is_glue(function.name) {
         Class::Runtime
     } else if function
         .file
@@ -178,7 +182,7 @@ fn is_standard_name(name: &str) -> bool {
         {
             kind
         }
-        Some((_, "")) => return true,
+        Some((_, bound)) if bound.is_empty() || bound.starts_with('<') => return true,
         Some((_, bound)) => bound,
         None => name,
     };

@@ -1,6 +1,7 @@
 //! What machine code shows that a recording cannot: the functions that ended in a jump, where a
 //! size comes from, and whether a birth and a death lie in one inlined call.
 
+mod flow;
 mod graph;
 mod known;
 mod lower;

@@ -50,17 +50,20 @@ fn trace(
     let place = places.get(place);
     let function = place.function?;
     let image = places.modules.image(function.module)?;
-    // What registers hold at the start of a function's cold part are not its parameters.
-    let range = image
-        .function(function.offset)
-        .filter(|_| !image.has_frame(function.offset))?;
+    let (range, offset) = (image.function(function.offset)?, place.address?.offset);
     let code = places.code(function.module)?;
+    let trace_in = |graph: &Graph| Some(trace_size(graph, graph.call_before(offset)?, arguments));
+    // Most sizes are constants set just before the call, which saves making the whole graph.
+    let nearby = trace_in(&code.block_before(&range, offset))?;
+    if nearby.0 == SizeOrigin::Constant {
+        return Some(nearby);
+    }
+    // What registers hold at the start of a function's cold part are not its parameters.
+    if image.has_frame(function.offset) {
+        return None;
+    }
     let graph = graphs
         .entry(function)
         .or_insert_with(|| code.graph(&[range]));
-    Some(trace_size(
-        graph,
-        graph.call_before(place.address?.offset)?,
-        arguments,
-    ))
+    trace_in(graph)
 }

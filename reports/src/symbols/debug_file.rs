@@ -9,6 +9,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use typed_arena::Arena;
 
 const DEBUG_ROOT: &str = "/usr/lib/debug";
 
@@ -59,6 +60,8 @@ pub struct DebugSections {
     own: DwarfSections<Vec<u8>>,
     /// What `dwz` moved into a file shared between modules.
     shared: Option<DwarfSections<Vec<u8>>>,
+    /// The `.dwo` files that have been needed so far.
+    split: Arena<DwarfSections<Vec<u8>>>,
 }
 
 impl DebugSections {
@@ -72,13 +75,22 @@ impl DebugSections {
                     let named = path.parent()?.join(OsStr::from_bytes(name));
                     let found = has_build_id(&named, build_id).then_some(named);
                     let path = found.or_else(|| by_build_id(build_id))?;
-                    with_elf(&path, |elf| sections(&path, elf))
+                    with_elf(&path, |elf| sections(&path, elf, false))
                 });
             Some(DebugSections {
-                own: sections(path, elf)?,
+                own: sections(path, elf, false)?,
                 shared,
+                split: Arena::new(),
             })
         })
+    }
+
+    /// Reads the file into which `-gsplit-dwarf` put the functions of one unit.
+    pub(super) fn split(&self, path: &Path) -> Option<Dwarf<EndianSlice<'_, LittleEndian>>> {
+        let sections = self
+            .split
+            .alloc(with_elf(path, |elf| sections(path, elf, true))?);
+        Some(sections.borrow(|data| EndianSlice::new(data, LittleEndian)))
     }
 
     pub(super) fn dwarf(&self) -> Dwarf<EndianSlice<'_, LittleEndian>> {
@@ -93,7 +105,7 @@ impl DebugSections {
     }
 }
 
-fn sections(path: &Path, elf: &Elf<'_>) -> Option<DwarfSections<Vec<u8>>> {
+fn sections(path: &Path, elf: &Elf<'_>, is_split: bool) -> Option<DwarfSections<Vec<u8>>> {
     use SectionId::{DebugLoc, DebugLocLists, DebugMacinfo, DebugMacro, DebugTypes};
     let file = open(path)?;
     let length = file.metadata().ok()?.len();
@@ -102,7 +114,15 @@ fn sections(path: &Path, elf: &Elf<'_>) -> Option<DwarfSections<Vec<u8>>> {
             id,
             DebugLoc | DebugLocLists | DebugMacinfo | DebugMacro | DebugTypes
         );
-        let Some(section) = elf.section_by_name(id.name()).filter(|_| !unused) else {
+        let name = if is_split {
+            id.dwo_name()
+        } else {
+            Some(id.name())
+        };
+        let Some(section) = name
+            .filter(|_| !unused)
+            .and_then(|name| elf.section_by_name(name))
+        else {
             return Some(Vec::new());
         };
         let range = section.compressed_file_range().ok()?;

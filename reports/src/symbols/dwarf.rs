@@ -1,14 +1,22 @@
 //! Functions, inlined calls and lines from DWARF.
 
 use super::DebugSections;
+use addr2line::{Context, LookupContinuation, LookupResult};
 use gimli::{AttributeValue, EndianSlice, LittleEndian, UnitOffset, UnitRef};
 use std::borrow::Cow;
+use std::ffi::OsStr;
 use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::sync::Arc;
 
 type Bytes<'a> = EndianSlice<'a, LittleEndian>;
 
 /// A module's debug information. Each unit is parsed when an address first needs it.
-pub struct DebugInfo<'a>(addr2line::Context<Bytes<'a>>);
+pub struct DebugInfo<'a> {
+    context: Context<Bytes<'a>>,
+    sections: &'a DebugSections,
+}
 
 /// A function or an inlined call, at some address.
 #[derive(Clone, Debug, PartialEq)]
@@ -24,14 +32,15 @@ pub struct SourceCall<'a> {
 
 impl<'a> DebugInfo<'a> {
     pub fn new(sections: &'a DebugSections) -> Option<DebugInfo<'a>> {
-        addr2line::Context::from_dwarf(sections.dwarf())
-            .ok()
-            .map(DebugInfo)
+        Some(DebugInfo {
+            context: Context::from_dwarf(sections.dwarf()).ok()?,
+            sections,
+        })
     }
 
     /// The machine function at `address`, then the calls inlined there from the outermost in.
     pub fn calls(&self, address: u64) -> Result<Vec<SourceCall<'_>>, gimli::Error> {
-        let mut frames = self.0.find_frames(address).skip_all_loads()?;
+        let mut frames = self.complete(self.context.find_frames(address))?;
         let mut calls = Vec::new();
         while let Some(frame) = frames.next()? {
             let location = frame.location.as_ref();
@@ -54,6 +63,12 @@ impl<'a> DebugInfo<'a> {
             }
             calls.push(call);
         }
+        // Lines whose `.dwo` file is missing would be taken for the machine function's own.
+        if calls.iter().all(|call| call.entry.is_none())
+            && self.unit(address).is_some_and(|unit| unit.dwo_id.is_some())
+        {
+            calls.clear();
+        }
         calls.reverse();
         Ok(calls)
     }
@@ -71,7 +86,30 @@ impl<'a> DebugInfo<'a> {
     }
 
     fn unit(&self, address: u64) -> Option<UnitRef<'_, Bytes<'a>>> {
-        self.0.find_dwarf_and_unit(address).skip_all_loads()
+        self.complete(self.context.find_dwarf_and_unit(address))
+    }
+
+    /// Sees a look-up through, reading the `.dwo` file that it asks for.
+    fn complete<L>(&self, mut lookup: LookupResult<L>) -> L::Output
+    where
+        L: LookupContinuation<Buf = Bytes<'a>>,
+    {
+        loop {
+            let (load, continuation) = match lookup {
+                LookupResult::Output(output) => return output,
+                LookupResult::Load { load, continuation } => (load, continuation),
+            };
+            let split = self
+                .sections
+                .split(&join([load.comp_dir, load.path]))
+                .and_then(|mut split| {
+                    split.make_dwo(&load.parent);
+                    let unit = split.unit(split.units().next().ok()??).ok()?;
+                    // Any other id is of a later build.
+                    (unit.dwo_id == Some(load.dwo_id)).then(|| Arc::new(split))
+                });
+            lookup = continuation.resume(split);
+        }
     }
 
     /// Where a function is declared, if its own unit says so.
@@ -105,10 +143,14 @@ fn file_path(unit: UnitRef<'_, Bytes<'_>>, index: u64) -> Option<String> {
         folder,
         Some(unit.attr_string(file.path_name()).ok()?),
     ];
-    let path: std::path::PathBuf = parts
+    join(parts).into_os_string().into_string().ok()
+}
+
+/// An absolute part replaces those before it.
+fn join<const N: usize>(parts: [Option<Bytes<'_>>; N]) -> PathBuf {
+    parts
         .into_iter()
         .flatten()
-        .map(|part| part.to_string_lossy().into_owned())
-        .collect();
-    path.into_os_string().into_string().ok()
+        .map(|part| OsStr::from_bytes(part.slice()))
+        .collect()
 }

@@ -68,6 +68,7 @@ fn without_files_the_standard_library_is_known_by_name() {
         ("<T as alloc::string::ToString>::to_string", true),
         ("<alloc::raw_vec::RawVec>::grow_one", true),
         ("<str>::to_lowercase", true),
+        ("<u8 as <[_]>::to_vec_in::ConvertVec>::to_vec", true),
         ("<demo::Key as core::clone::Clone>::clone", false),
         ("<u32 as demo::Show>::show", false),
         ("demo::alloc::fresh", false),
@@ -89,7 +90,7 @@ fn own_replaces_the_usual_rule() {
     );
     let program = Program {
         has_debug_info: true,
-        own_crate: None,
+        ..Program::default()
     };
     let classes = [
         function("inflate", None, &library),
