@@ -7,6 +7,8 @@ use inferno::flamegraph::{Options, TextTruncateDirection, from_lines};
 use std::io;
 
 const WHITE: Color = Color::new(255, 255, 255);
+/// At full width, outlines would paint over the narrowest frames.
+const THIN_OUTLINES: &str = "<style>#frames rect { stroke-width: 0.4; }</style>";
 const CALLER: Color = Color::new(222, 222, 222);
 /// Each verdict with its colour and meaning. The colours also differ to colour-blind eyes.
 const LEGEND: [(Verdict, Color, &str); 3] = [
@@ -66,7 +68,7 @@ pub fn draw(report: &Report, weight: Weight) -> io::Result<String> {
 
     let mut svg = String::from_utf8(svg).map_err(io::Error::other)?;
     let end = svg.rfind("</svg>").unwrap_or(svg.len());
-    svg.insert_str(end, &legend());
+    svg.insert_str(end, &(legend() + THIN_OUTLINES));
     Ok(svg)
 }
 
