@@ -5,7 +5,7 @@ use crate::frames::{context, stacks};
 use crate::modules::elf::Elf;
 use crate::modules::next::{self, FoundObject, Next};
 use crate::objects::{shadow, store};
-use crate::references::exit_scan;
+use crate::references::{exit_scan, roots::Exit};
 use crate::settings::{Settings, settings};
 use crate::system::cells::{Flag, Half, Word};
 use crate::system::cold::on_stack;
@@ -50,7 +50,7 @@ pub fn start<'a>(environment: impl Iterator<Item = &'a [u8]>) -> bool {
         return false;
     }
     locate(&SHIM, start_hooks as *const () as usize);
-    if !recording::open(&kernel::read_link(c"/proc/self/exe").unwrap_or_default()) {
+    if !recording::open(&crate::modules::program_path()) {
         return false;
     }
     status::choose_mode(!settings.quick);
@@ -152,10 +152,16 @@ pub fn finish(exit: Start) {
             SCANNING.set(true);
             if status::recording() {
                 status::end();
+                let (registers, rsp) = memory::callee_saved();
+                let exit = Exit {
+                    call: exit,
+                    registers,
+                    rsp,
+                };
                 let finished = !status::counting()
                     || memory::map_private(SCAN_STACK).is_some_and(|stack| {
                         // SAFETY: the stack was just mapped for this.
-                        unsafe { on_stack(stack + SCAN_STACK, || exit_scan::run(thread, exit)) }
+                        unsafe { on_stack(stack + SCAN_STACK, || exit_scan::run(thread, &exit)) }
                     });
                 recording::update_process(|process| process.finished = finished.into());
             }

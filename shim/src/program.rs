@@ -177,7 +177,8 @@ impl Program {
             stop: Stop::None as u8,
             own_malloc: executable.elf.symbol(b"malloc").is_some().into(),
             forked: forked.into(),
-            reserved: [0; 2],
+            out_of_shadow: 0,
+            reserved: 0,
         };
         recording::add_process(process, &executable.path);
         self.modules.iter().for_each(Module::announce);

@@ -100,8 +100,11 @@ record! {
         pub own_malloc: u8,
         /// 1 if it was made by `fork` and has not called `exec`.
         pub forked: u8,
+        /// 1 if a limit on address space left some memory without a shadow. Objects there, and
+        /// objects stored there, were not seen to end.
+        pub out_of_shadow: u8,
         /// Zero.
-        pub reserved: [u8; 2],
+        pub reserved: u8,
     }
 }
 

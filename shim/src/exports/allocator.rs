@@ -18,7 +18,9 @@ fn hook(call: Call, action: impl FnOnce(&mut Thread, &Local, Found)) {
         #[inline(always)]
         |thread, local| {
             let site = call.caller.site();
-            if !matches!(site.role, Some(Role::Allocator | Role::Shim)) {
+            if !(site.role == Some(Role::Shim)
+                || site.role == Some(Role::Allocator) && local.forwarding.get())
+            {
                 action(thread, local, site);
             }
         },
@@ -41,7 +43,7 @@ pub fn allocate(call: Call, size: usize, traits: u8) -> usize {
     born(
         &call,
         Block {
-            start: call.forward(),
+            start: call.allocate(),
             size,
             traits,
         },
@@ -64,7 +66,7 @@ pub fn free(call: &Call) -> usize {
         end(*call, call.arguments[0]);
         lifecycle::wait_for_exit_scan();
     }
-    call.forward()
+    call.allocate()
 }
 
 /// `traits` are those of a new object; one that continues keeps its own.
@@ -90,7 +92,7 @@ pub fn reallocate(call: &Call, size: usize, traits: u8) -> usize {
     });
     lifecycle::wait_for_exit_scan();
     let block = Block {
-        start: call.forward(),
+        start: call.allocate(),
         size,
         traits,
     };

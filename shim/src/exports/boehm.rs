@@ -37,7 +37,7 @@ fn of_kind(call: Call) -> usize {
 }
 
 fn text(call: Call) -> usize {
-    let start = call.forward();
+    let start = call.allocate();
     // SAFETY: the collector has just copied a string there.
     let size = if start == 0 {
         0

@@ -25,7 +25,7 @@ with_caller! {
     realloc => |call| reallocate(&call, call.arguments[1], traits()),
     reallocarray => |call| match call.arguments[1].checked_mul(call.arguments[2]) {
         Some(size) => reallocate(&call, size, traits()),
-        None => call.forward(),
+        None => call.allocate(),
     },
     free => |call| {
         loader::notice_unloading(call);
@@ -36,7 +36,7 @@ with_caller! {
 /// As `posix_memalign`, which stores the block's address for its caller.
 pub fn allocate_into(call: Call, traits: u8) -> usize {
     let [slot, _, size] = call.arguments;
-    let error = call.forward();
+    let error = call.allocate();
     if error as libc::c_int == 0 {
         // SAFETY: the allocator has just written it.
         let start = born(

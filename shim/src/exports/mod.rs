@@ -53,6 +53,17 @@ pub struct Call {
 }
 
 impl Call {
+    /// Forwards to an allocator, which may call other exports in turn.
+    #[inline(always)]
+    fn allocate(self) -> usize {
+        let local = crate::system::local::local();
+        let nested = local.forwarding.get();
+        local.forwarding.set(true);
+        let result = self.forward();
+        local.forwarding.set(nested);
+        result
+    }
+
     /// Makes the call that the program meant to make.
     #[inline(always)]
     fn forward(self) -> usize {

@@ -35,6 +35,8 @@ impl Frame {
 /// Only the thread that runs on the stack changes it, and the counts of objects born on it.
 pub struct Stack {
     pub id: u32,
+    /// How often the record has been given up.
+    pub incarnation: Half,
     pub depth: Half,
     /// The slots of the innermost and the outermost frame; 0 without frames.
     pub top_slot: Word,
@@ -58,6 +60,7 @@ impl Stack {
     pub fn new(id: u32) -> Stack {
         Stack {
             id,
+            incarnation: Half::new(0),
             depth: Half::new(0),
             top_slot: Word::new(0),
             base_slot: Word::new(0),

@@ -43,8 +43,8 @@ static NO_STACK: Link<Stack> = Link::none();
 static BY_ID: Growing<Link<Stack>> = Growing::of_one(&NO_STACK);
 
 /// The stacks other than fibers that a thread has entered and not left, oldest first, each with
-/// the base that it had then.
-pub type Visited = Vec<(&'static Stack, usize)>;
+/// its incarnation then.
+pub type Visited = Vec<(&'static Stack, u32)>;
 
 pub fn latch() -> &'static Latch {
     &REGISTRY.latch
@@ -84,6 +84,9 @@ impl Registry {
         if self.by_base.remove(&stack.base_slot.get()).is_some() {
             deaths::abandon_frames(stack);
             stack.base_slot.set(0);
+            stack
+                .incarnation
+                .set(stack.incarnation.get().wrapping_add(1));
             self.spare.push(stack);
         }
     }
@@ -146,7 +149,7 @@ pub fn open(thread: &mut Thread, slots: Range<usize>, kind: Kind) {
         .set(Some(if kind == Kind::Thread { &WHOLE } else { &CUT }));
     match kind {
         Kind::Fiber => sharing::note_fiber(),
-        _ => thread.visited.push((stack, base)),
+        _ => thread.visited.push((stack, stack.incarnation.get())),
     }
     stack.thread.set(thread.identity.id.get());
     thread.stack = stack;
@@ -171,12 +174,12 @@ fn on_thread_stack(address: usize) -> bool {
 
 /// Moves the thread to a stack that it has been found to run on.
 #[cold]
-pub fn resume(thread: &mut Thread, stack: &'static Stack) {
+pub fn resume(thread: &mut Thread, stack: &'static Stack, announced: bool) {
     let below = thread
         .visited
         .iter()
         .rposition(|each| std::ptr::eq(each.0, stack));
-    let is_signal = |each: &(&Stack, usize)| each.0.kind.get() == Kind::Signal as u8;
+    let is_signal = |each: &(&Stack, u32)| each.0.kind.get() == Kind::Signal as u8;
     let kept = match below {
         Some(position) => position + 1,
         None => thread
@@ -185,15 +188,27 @@ pub fn resume(thread: &mut Thread, stack: &'static Stack) {
             .position(is_signal)
             .unwrap_or(thread.visited.len()),
     };
+    // Without fibers, only a jump leaves a handler; with them, it may have been suspended.
+    let left = thread.stack;
+    if announced
+        && !sharing::has_fibers()
+        && thread.visited[kept..]
+            .last()
+            .is_some_and(|last| is_signal(last) && std::ptr::eq(last.0, left))
+    {
+        deaths::skip_frames(thread, 0, true);
+    }
     leave_from(thread, kept);
     stack.thread.set(thread.identity.id.get());
     thread.stack = stack;
 }
 
 fn leave_from(thread: &mut Thread, position: usize) {
-    for (stack, base) in thread.visited.drain(position..) {
+    for (stack, incarnation) in thread.visited.drain(position..) {
         // Else it was abandoned already, and the record may be another thread's by now.
-        REGISTRY.with(|registry| (stack.base_slot.get() == base).then(|| registry.abandon(stack)));
+        REGISTRY.with(|registry| {
+            (stack.incarnation.get() == incarnation).then(|| registry.abandon(stack))
+        });
     }
 }
 

@@ -122,10 +122,10 @@ fn kind_of(site: &ReturnSite) -> Kind {
 #[inline(always)]
 pub fn rejoin(thread: &mut Thread, local: &Local, stack: &'static Stack, depth: u32) {
     if !std::ptr::eq(thread.stack, stack) {
-        stacks::resume(thread, stack);
+        stacks::resume(thread, stack, local.is_lost());
     }
-    while stack.depth.get() > depth {
-        deaths::skip_frame(thread, local.is_lost());
+    if stack.depth.get() > depth {
+        deaths::skip_frames(thread, depth, local.is_lost());
     }
 }
 

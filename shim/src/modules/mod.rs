@@ -18,6 +18,20 @@ use std::ops::Range;
 
 static MALLOC: Next = Next::new("malloc");
 
+/// The executable's path. The kernel names the loader instead if that was run as a command.
+pub fn program_path() -> Vec<u8> {
+    // SAFETY: the auxiliary vector is always there, and its file name is a string.
+    unsafe {
+        match (
+            libc::getauxval(libc::AT_BASE),
+            libc::getauxval(libc::AT_EXECFN),
+        ) {
+            (0, name @ 1..) => kernel::absolute(std::ffi::CStr::from_ptr(name as _).to_bytes()),
+            _ => kernel::read_link(c"/proc/self/exe").unwrap_or_default(),
+        }
+    }
+}
+
 pub struct Module {
     pub id: u32,
     pub elf: Elf,
@@ -41,10 +55,7 @@ impl Module {
             // glibc gives only one segment of an executable that has holes between them.
             // SAFETY: the kernel's auxiliary vector is always there.
             let headers = unsafe { libc::getauxval(libc::AT_PHDR) } as usize;
-            (
-                kernel::read_link(c"/proc/self/exe").unwrap_or_default(),
-                headers & !(memory::PAGE - 1),
-            )
+            (program_path(), headers & !(memory::PAGE - 1))
         } else if elf.name().contains(&b'/') {
             (kernel::absolute(elf.name()), found.start)
         } else {

@@ -6,7 +6,7 @@ use std::ffi::{c_int, c_void};
 
 /// A symbol as the program would see it without the shim, looked up when first needed.
 pub struct Next {
-    name: &'static str,
+    pub name: &'static str,
     address: Word,
 }
 

@@ -11,7 +11,7 @@ use crate::references::{counts, cycles, deaths, frame_scan, revival, sharing};
 use crate::status;
 use crate::system::local::Local;
 use crate::thread::Thread;
-use stackable_format::{Ending, Escape, Place, doubt};
+use stackable_format::{Ending, Escape, Place, Role, doubt};
 
 /// A block that an allocator has just returned.
 #[derive(Clone, Copy)]
@@ -48,13 +48,18 @@ pub fn birth(thread: &mut Thread, local: &Local, caller: Start, site: Found, blo
     object.holds.set(0);
     object.escape.set(Escape::Unknown as u8);
     // Native code stores what it allocates where the shim cannot see.
-    object.native_call.set(site.native_call);
-    object.doubts.set(if site.native_call != 0 {
+    // That goes for `strdup`'s block too, if native code called it.
+    let keeper = match site.native_call {
+        0 if site.role == Some(Role::Runtime) => stack.top().site().native_call,
+        call => call,
+    };
+    object.native_call.set(keeper);
+    object.doubts.set(if keeper != 0 {
         doubt::HANDED | doubt::NATIVE_REACH
     } else {
         0
     });
-    object.pinned.set(site.native_call != 0);
+    object.pinned.set(keeper != 0);
     claim_from(thread, object, 0);
 
     stack.clock.set(stack.clock.get() + 1);
@@ -73,7 +78,7 @@ fn claim_from(thread: &mut Thread, object: Known, offset: usize) {
     let extent = object.extent();
     // Every free of glibc's blocks is seen; they are the spaced ones that no collector manages.
     let thorough = object.traits.get() & (traits::SPACED | traits::COLLECTED) != traits::SPACED;
-    shadow::claim(
+    let claimed = shadow::claim(
         extent.start + offset..extent.end,
         object.id,
         thorough,
@@ -83,6 +88,9 @@ fn claim_from(thread: &mut Thread, object: Known, offset: usize) {
             }
         },
     );
+    if claimed.is_none() {
+        object.pinned.set(true);
+    }
 }
 
 /// An object's memory has been handed out again, so it was collected or freed unseen. That settles

@@ -8,10 +8,9 @@
 //!
 //! Pages that lie wholly inside an object name it, so that a huge block costs little.
 
-use crate::status;
 use crate::system::cells::{Flag, Half, Word};
 use crate::system::memory::{self, ADDRESS_BITS};
-use stackable_format::Stop;
+use crate::{recording, status};
 use std::ops::Range;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
@@ -113,7 +112,7 @@ pub fn spot(address: usize) -> Option<Spot> {
     }
 }
 
-/// Like [`spot`], but maps the leaf if need be. If that fails, recording stops.
+/// Like [`spot`], but maps the leaf if need be. If that fails, the recording says so.
 #[inline(always)]
 pub fn make_spot(address: usize) -> Option<Spot> {
     spot(address).or_else(|| crate::system::cold::aside(|| add_leaf(untagged(address))))
@@ -124,7 +123,7 @@ fn add_leaf(address: usize) -> Option<Spot> {
     let unused = if status::counting() { 0 } else { GRANULES_AT };
     let length = LEAF - unused;
     let Some(mapped) = memory::map_table(length) else {
-        status::stop(Stop::Memory);
+        recording::update_process(|process| process.out_of_shadow = 1);
         return None;
     };
     // SAFETY: leaving the shadow out of core dumps discards nothing.
@@ -200,11 +199,14 @@ fn pieces(mut range: Range<usize>) -> impl Iterator<Item = (usize, usize)> {
 /// Gives a range, which starts at a granule, to an object. `displaced` first gets each id found in
 /// the way; beneath whole pages only if `thorough`, since that reads as much as the block is long.
 #[inline(always)]
-pub fn claim(range: Range<usize>, id: u32, thorough: bool, mut displaced: impl FnMut(u32)) {
+pub fn claim(
+    range: Range<usize>,
+    id: u32,
+    thorough: bool,
+    mut displaced: impl FnMut(u32),
+) -> Option<()> {
     for (address, length) in pieces(range) {
-        let Some(spot) = make_spot(address) else {
-            return;
-        };
+        let spot = make_spot(address)?;
         let mut vacate = |cell: &Half| match cell.get() {
             0 => {}
             other => displaced(other),
@@ -222,6 +224,7 @@ pub fn claim(range: Range<usize>, id: u32, thorough: bool, mut displaced: impl F
             }
         }
     }
+    Some(())
 }
 
 /// Undoes [`claim`], except where another object has moved in.

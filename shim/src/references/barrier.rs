@@ -65,17 +65,42 @@ pub fn store(
     if in_stack && address < stack.top_slot.get() {
         Some(())
     } else if !address.is_multiple_of(8) {
-        unaligned(pace, value)
+        uncounted(pace, value)
     } else if in_stack {
-        into_frame(pace, stack, address, value)
+        into_frame(pace, stack, rsp, address, value)
     } else {
         into_memory(pace, stack, rsp, address, value)
     }
 }
 
-/// Copies of a packed structure would carry a reference on unseen.
+/// The first store to a region maps its shadow. Without room for that, nothing there can count.
+#[inline(always)]
+fn without_shadow(
+    pace: &mut impl Pace,
+    stack: &Stack,
+    rsp: usize,
+    address: usize,
+    value: usize,
+) -> Option<()> {
+    #[cold]
+    fn retry(
+        thread: &mut Thread,
+        stack: &Stack,
+        rsp: usize,
+        address: usize,
+        value: usize,
+    ) -> Option<()> {
+        match shadow::make_spot(address) {
+            Some(_) => store(thread, stack, rsp, address, value),
+            None => uncounted(thread, value),
+        }
+    }
+    pace.rare(|thread| retry(thread, stack, rsp, address, value))?
+}
+
+/// For a reference that cannot be counted. In a packed structure, copies would carry it on unseen.
 #[inline(never)]
-fn unaligned(pace: &mut impl Pace, value: usize) -> Option<()> {
+fn uncounted(pace: &mut impl Pace, value: usize) -> Option<()> {
     match counts::target(value) {
         Some(object) => pace.rare(|thread| counts::pin(thread, object, 0)),
         None => Some(()),
@@ -84,8 +109,16 @@ fn unaligned(pace: &mut impl Pace, value: usize) -> Option<()> {
 
 /// A slot in a frame need not count for an object whose home is that frame or an older one.
 #[inline(never)]
-fn into_frame(pace: &mut impl Pace, stack: &Stack, address: usize, value: usize) -> Option<()> {
-    let spot = shadow::spot(address).or_else(|| pace.rare(|_| shadow::make_spot(address))?)?;
+fn into_frame(
+    pace: &mut impl Pace,
+    stack: &Stack,
+    rsp: usize,
+    address: usize,
+    value: usize,
+) -> Option<()> {
+    let Some(spot) = shadow::spot(address) else {
+        return without_shadow(pace, stack, rsp, address, value);
+    };
     let mut counted = None;
     if let Some(object) = counts::target(value) {
         revival::if_dead(pace, object)?;
@@ -117,7 +150,9 @@ fn into_memory(
     let Some(object) = counts::target(value) else {
         return no_reference(pace, stack, rsp, address, value);
     };
-    let spot = shadow::spot(address).or_else(|| pace.rare(|_| shadow::make_spot(address))?)?;
+    let Some(spot) = shadow::spot(address) else {
+        return without_shadow(pace, stack, rsp, address, value);
+    };
     if spot.slot().get() == reference::to(object) {
         return Some(());
     }

@@ -1,7 +1,7 @@
 //! What dies when a frame ends.
 
 use super::{counts, revival, sharing};
-use crate::frames::stack::Stack;
+use crate::frames::stack::{Frame, Stack};
 use crate::frames::stacks;
 use crate::objects::record::state;
 use crate::objects::shadow;
@@ -100,32 +100,43 @@ fn is_used(stack: &Stack, register: Registers) -> bool {
     true
 }
 
-/// The innermost frame has ended without returning. `announced` says that no count has changed
-/// since; otherwise a live frame may have loaded its candidates, and they pass to its caller.
-#[inline(always)]
-pub fn skip_frame(thread: &mut Thread, announced: bool) {
+/// The frames deeper than `depth` have ended without returning. `announced` says that no count has
+/// changed since; otherwise a live frame may have loaded their candidates, which pass to it.
+#[inline(never)]
+pub fn skip_frames(thread: &mut Thread, depth: u32, announced: bool) {
     let stack = thread.stack;
-    if status::counting() {
-        end_frame(thread, stack, announced);
+    if status::counting() && announced {
+        // They ended at one moment, so none of them kept anything alive for longer than the others.
+        (depth + 1..=stack.depth.get())
+            .for_each(|each| _ = release_slots(thread, stack, stack.frame(each)));
     }
-    stack.pop();
+    while stack.depth.get() > depth {
+        if status::counting() {
+            end_frame(thread, stack, announced);
+        }
+        stack.pop();
+    }
 }
 
 #[inline(never)]
-fn release_slots(pace: &mut impl Pace, stack: &Stack) -> Option<()> {
-    let slots = stack.top().lowest_counted.get()..stack.top().slot.get();
-    shadow::try_each_counted(
-        slots,
-        #[inline(always)]
-        |_, slot| counts::replace(pace, stack, slot, None),
-    )
+fn release_slots(pace: &mut impl Pace, stack: &Stack, frame: &Frame) -> Option<()> {
+    if frame.lowest_counted.get() != 0 {
+        let slots = frame.lowest_counted.get()..frame.slot.get();
+        shadow::try_each_counted(
+            slots,
+            #[inline(always)]
+            |_, slot| counts::replace(pace, stack, slot, None),
+        )?;
+        frame.lowest_counted.set(0);
+    }
+    Some(())
 }
 
 #[inline(never)]
 fn end_frame(pace: &mut impl Pace, stack: &Stack, candidates_die: bool) -> Option<()> {
     let (depth, frame) = (stack.depth.get(), stack.top());
     if frame.lowest_counted.get() != 0 {
-        release_slots(pace, stack)?;
+        release_slots(pace, stack, frame)?;
     }
     // A death may list more candidates here, so this needs no recursion however long a chain is.
     while let Some(object) = stack.candidates.take(&frame.candidates) {

@@ -1,8 +1,7 @@
 //! The scan at exit, which settles every object that was not freed.
 
-use super::roots::{self, Readable};
+use super::roots::{self, Exit, Kind, Readable};
 use super::{counts, cycles, revival};
-use crate::frames::walk::Start;
 use crate::objects::record::{state, traits};
 use crate::objects::shadow;
 use crate::objects::store::{self, Known, reference};
@@ -11,7 +10,7 @@ use crate::thread::Thread;
 use stackable_format::{Ending, Place, doubt};
 
 /// Returns whether the scan could be done.
-pub fn run(thread: &mut Thread, exit: Start) -> bool {
+pub fn run(thread: &mut Thread, exit: &Exit) -> bool {
     let Some(readable) = Readable::now() else {
         return false;
     };
@@ -26,7 +25,7 @@ pub fn run(thread: &mut Thread, exit: Start) -> bool {
     };
     for root in roots::all(thread, exit, &readable) {
         readable.each_word(root.range, |address, value| {
-            marks.word(address, value, root.near_allocator)
+            marks.word(address, value, root.kind)
         });
     }
     store::all()
@@ -36,7 +35,7 @@ pub fn run(thread: &mut Thread, exit: Start) -> bool {
         revival::if_dead(thread, object);
         if object.state.get() == state::LIVE && !object.is(traits::POINTER_FREE) {
             readable.each_word(object.start.get()..object.end(), |address, value| {
-                marks.word(address, value, true)
+                marks.word(address, value, Kind::NearAllocator)
             });
         }
     }
@@ -82,7 +81,7 @@ impl Marks {
     }
 
     #[inline(always)]
-    fn word(&mut self, address: usize, value: usize, near_allocator: bool) {
+    fn word(&mut self, address: usize, value: usize, kind: Kind) {
         let Some(object) = counts::target(value) else {
             return;
         };
@@ -90,14 +89,16 @@ impl Marks {
             || shadow::spot(address).is_some_and(|spot| spot.slot().get() == reference::to(object));
         let from_glibc =
             object.traits.get() & (traits::SPACED | traits::COLLECTED) == traits::SPACED;
-        if near_allocator
+        if kind == Kind::NearAllocator
             && from_glibc
             && value == object.start.get() + next_chunk(object.size.get())
             && !is_counted()
         {
             return;
         }
-        self.reach(object);
+        if kind != Kind::Exiting || !object.is_dead() && cycles::stamp_is_running(object) {
+            self.reach(object);
+        }
     }
 }
 

@@ -52,19 +52,7 @@ fn tidy(thread: &mut Thread) {
 /// Runs `action` while every object of this stack named by a register, or by the stack below `end`, is seen.
 /// Returns the number of words scanned.
 fn with_running_frames_seen(stack: u32, end: usize, action: impl FnOnce()) -> usize {
-    // The program's values are in the callee-saved registers, or in the frames that saved them.
-    let mut registers = [0usize; 6];
-    let rsp: usize;
-    // SAFETY: only fills the array.
-    unsafe {
-        std::arch::asm!(
-            "mov [rax], rbx", "mov [rax + 8], rbp", "mov [rax + 16], r12",
-            "mov [rax + 24], r13", "mov [rax + 32], r14", "mov [rax + 40], r15",
-            "mov rcx, rsp",
-            in("rax") &mut registers, out("rcx") rsp,
-            options(nostack, preserves_flags),
-        );
-    }
+    let (registers, rsp) = memory::callee_saved();
     // SAFETY: from this thread's stack pointer to a frame that is running on the same stack.
     let values = unsafe { memory::words(rsp..end) }
         .map(|word| word.1)

@@ -54,6 +54,8 @@ pub enum Effect {
         size: u8,
         repeats: bool,
     },
+    /// The `syscall` instruction.
+    KernelEntry,
     /// A store whose addresses are not known; its source, this long, lies above the red zone.
     PinsSpilled {
         size: u8,
@@ -72,6 +74,11 @@ pub struct Gate {
     /// The id of the native call, or 0.
     pub call: u16,
 }
+
+/// The system calls whose second and third arguments are a buffer to send away.
+const SENDS: [libc::c_long; 3] = [libc::SYS_write, libc::SYS_pwrite64, libc::SYS_sendto];
+/// No more than this can be written at once, and a bogus length must not take long.
+const LONGEST_WRITE: usize = 1 << 31;
 
 pub const STACK_ARGUMENTS: u8 = 1 << 6;
 
@@ -212,6 +219,7 @@ fn apply(thread: &mut Thread, gate: &Gate, saved: &Saved) -> bool {
             ));
         }
         Effect::Clears { length } => bulk::clear(thread, rsp, span(saved.rdi, argument(length))),
+        Effect::KernelEntry if !SENDS.contains(&(saved.rax as libc::c_long)) => {}
         Effect::None | Effect::SystemCall => {}
         _ => return aside(|| apply_rare(thread, gate, saved)),
     }
@@ -249,14 +257,19 @@ fn apply_rare(thread: &mut Thread, gate: &Gate, saved: &Saved) -> bool {
             count,
         } => {
             let length = argument(size).saturating_mul(count.map_or(1, argument));
-            // No more than this can be written at once, and a bogus length must not take long.
             bulk::export(
                 thread,
                 rsp,
-                span(argument(buffer), length.min(1 << 31)),
+                span(argument(buffer), length.min(LONGEST_WRITE)),
                 gate.call,
             );
         }
+        Effect::KernelEntry => bulk::export(
+            thread,
+            rsp,
+            span(saved.rsi, saved.rdx.min(LONGEST_WRITE)),
+            0,
+        ),
         Effect::StringFill { size, repeats } => {
             let (below, length) = string_extent(saved, size, repeats);
             bulk::fill(

@@ -18,5 +18,5 @@ mod lending;
 mod native_table;
 pub mod natives;
 pub mod revival;
-mod roots;
+pub mod roots;
 pub mod sharing;

@@ -143,7 +143,7 @@ const TABLE: &[(Behaviour, &str)] = &[
         "GC_register_finalizer GC_register_finalizer_no_order GC_register_finalizer_ignore_self \
          GC_register_finalizer_unreachable GC_debug_register_finalizer",
     ),
-    (keeps(1, 1), "putenv pthread_register_cancel"),
+    (keeps(1, 1), "putenv sigaltstack pthread_register_cancel"),
     (keeps(2, 1), "strtok"),
     (keeps(3, 1), "openlog fmemopen"),
     (keeps(2, 0b10), "pthread_setspecific tss_set setbuf on_exit"),
@@ -171,7 +171,7 @@ const TABLE: &[(Behaviour, &str)] = &[
     ),
     (
         plain(1),
-        "strlen wcslen strdup wcsdup atoi atol atoll atof puts perror getenv secure_getenv unsetenv \
+        "closefrom strlen wcslen strdup wcsdup atoi atol atoll atof puts perror getenv secure_getenv unsetenv \
          putchar getc fgetc uflow underflow getwc fgetwc fclose pclose fflush feof ferror clearerr fileno \
          ftell ftello rewind flockfile funlockfile ftrylockfile fpending fpurge freading fwriting \
          tolower toupper towlower towupper isalpha isdigit isalnum isspace isupper islower isprint \
@@ -197,7 +197,7 @@ const TABLE: &[(Behaviour, &str)] = &[
     ),
     (
         plain(2),
-        "strcmp strcasecmp strcoll strverscmp strcpy stpcpy strcat strchr strrchr strchrnul index rindex \
+        "mkfifo eventfd setpgid getgroups mlock munlock getloadavg strcmp strcasecmp strcoll strverscmp strcpy stpcpy strcat strchr strrchr strchrnul index rindex \
          strstr strcasestr strspn strcspn strpbrk strsep strnlen strndup rawmemchr wcscmp wcscoll wcscpy \
          wcscat wcschr wcsrchr wcsstr wcsnlen wcswidth wctomb mblen iswctype fputs fputc putc putwc fputwc \
          overflow ungetc ungetwc fopen fdopen popen fgetpos fsetpos vprintf vscanf setlocale dgettext \
@@ -216,7 +216,7 @@ const TABLE: &[(Behaviour, &str)] = &[
     ),
     (
         plain(3),
-        "memcmp bcmp memcmpeq memchr memrchr strncmp strncasecmp strncpy stpncpy strncat strlcpy strlcat \
+        "memcmp bcmp close_range dup3 sigtimedwait mincore confstr ttyname_r memcmpeq memchr memrchr strncmp strncasecmp strncpy stpncpy strncat strlcpy strlcat \
          strxfrm strerror_r xpg_strerror_r strptime wmemcpy wmemmove wmemset wmemchr wmemcmp wcsncmp \
          wcsncpy wcsxfrm mbstowcs wcstombs mbtowc mbrlen wcrtomb fgets fgetws getline fseek fseeko freopen \
          vfprintf vsprintf vasprintf vdprintf vsscanf vfscanf dcgettext ngettext setenv newlocale open \

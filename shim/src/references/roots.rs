@@ -80,52 +80,74 @@ fn each_used_part(range: Range<usize>, mut visit: impl FnMut(Range<usize>)) {
 
 pub struct Root {
     pub range: Range<usize>,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Plain,
     /// It may hold glibc's pointers to the headers of free chunks.
-    pub near_allocator: bool,
+    NearAllocator,
+    /// The frames of `exit` itself. They hold the program's saved registers, among much that ended
+    /// frames left behind, so they keep only what a running frame may still hold.
+    Exiting,
+}
+
+/// The call that is ending the process, and the registers beneath it.
+pub struct Exit {
+    pub call: Start,
+    pub registers: [usize; 6],
+    pub rsp: usize,
 }
 
 /// Globals, thread-locals and running frames; never dead stack, or the shim's or allocator's data.
-pub fn all(thread: &Thread, exit: Start, readable: &Readable) -> Vec<Root> {
+pub fn all(thread: &Thread, exit: &Exit, readable: &Readable) -> Vec<Root> {
     let mut roots = program::with(|program| {
         let modules = program
             .modules
             .iter()
             .filter(|module| !matches!(module.role, Role::Shim | Role::Allocator));
         let data = modules.flat_map(|module| {
-            let near_allocator = module.role == Role::Runtime;
+            let kind = if module.role == Role::Runtime {
+                Kind::NearAllocator
+            } else {
+                Kind::Plain
+            };
             module
                 .segments(libc::PT_LOAD, libc::PF_W)
                 .map(move |data| Root {
                     range: data.range.clone(),
-                    near_allocator,
+                    kind,
                 })
         });
         data.collect::<Vec<Root>>()
     })
     .unwrap_or_default();
-    let mut add = |range| {
-        roots.push(Root {
-            range,
-            near_allocator: false,
-        })
-    };
+    let mut add = |range, kind| roots.push(Root { range, kind });
 
     for identity in thread::living() {
         thread_locals(identity.pointer.get(), readable)
             .into_iter()
-            .for_each(&mut add);
+            .for_each(|range| add(range, Kind::Plain));
     }
-    // The frames of `exit` itself are full of what ended frames left behind.
     let in_program = |call: &Start| !matches!(call.site().role, Some(Role::Runtime | Role::Shim));
-    if let (Some(innermost), Some(outermost)) = (exit.calls().find(in_program), exit.calls().last())
-    {
-        add(innermost.slot()..outermost.slot());
+    let outermost = exit.call.calls().last().unwrap_or(exit.call);
+    let innermost = exit.call.calls().find(in_program).unwrap_or(outermost);
+    add(innermost.slot()..outermost.slot(), Kind::Plain);
+    // If `main` has returned, the only such frame is the entry point's.
+    if innermost.slot() != outermost.slot() {
+        let registers = exit.registers.as_ptr_range();
+        add(exit.rsp..innermost.slot(), Kind::Exiting);
+        add(
+            registers.start as usize..registers.end as usize,
+            Kind::Exiting,
+        );
     }
     for stack in stacks::all()
         .into_iter()
         .filter(|stack| stack.id != thread.stack.id)
     {
-        add(stack.top_slot.get()..stack.base_slot.get());
+        add(stack.top_slot.get()..stack.base_slot.get(), Kind::Plain);
     }
     roots
 }

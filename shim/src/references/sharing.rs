@@ -10,6 +10,7 @@ use stackable_format::{Escape, doubt};
 use std::sync::atomic::Ordering::Relaxed;
 
 static THREADS: Flag = Flag::new(false);
+static FIBERS: Flag = Flag::new(false);
 static SHARED: Flag = Flag::new(false);
 
 pub fn note_thread() {
@@ -17,7 +18,12 @@ pub fn note_thread() {
     SHARED.set(true);
 }
 
+pub fn has_fibers() -> bool {
+    FIBERS.get()
+}
+
 pub fn note_fiber() {
+    FIBERS.set(true);
     SHARED.set(true);
 }
 

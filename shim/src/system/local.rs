@@ -13,6 +13,8 @@ use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
 pub struct Local {
     /// The thread is inside a hook. Other hooks do nothing, and signals are deferred.
     busy: Flag,
+    /// It is inside the real allocator, called by the shim.
+    pub forwarding: Flag,
     /// The shadow stack that the thread runs on. It is none, and the thread *lost*, if control may
     /// have left frames without returning, or changed stacks, since that was last checked.
     pub stack: Link<Stack>,

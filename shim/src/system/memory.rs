@@ -16,6 +16,28 @@ static NEXT_TABLE: AtomicUsize = AtomicUsize::new(0x2000_0000_0000);
 /// Address space that tables may still take. It is finite only under `ulimit -v`.
 static ALLOWANCE: AtomicUsize = AtomicUsize::new(usize::MAX);
 
+/// Under `ulimit -v`, a mapping that is given up bit by bit to make room for the shim's small needs,
+/// once the program has taken all the rest: its start, and what is left of it.
+static BALLAST: [AtomicUsize; 2] = [AtomicUsize::new(0), AtomicUsize::new(0)];
+const BALLAST_SIZE: usize = 32 << 20;
+
+/// Tries `map`, and again after dropping ballast. Recording stops while there is still enough of
+/// that for the program to go on being translated.
+fn with_ballast(length: usize, map: impl Fn() -> Option<usize>) -> Option<usize> {
+    map().or_else(|| {
+        let left = BALLAST[1]
+            .fetch_update(Relaxed, Relaxed, |left| left.checked_sub(length))
+            .ok()?;
+        let end = BALLAST[0].load(Relaxed) + left;
+        // SAFETY: the ballast is never used, and this part of it is now this thread's.
+        unsafe { unmap(end - length..end) };
+        if left - length < BALLAST_SIZE / 2 {
+            crate::status::stop(stackable_format::Stop::Memory);
+        }
+        map()
+    })
+}
+
 /// Maps zeroed, private memory that takes no room until it is written.
 pub fn map(hint: usize, length: usize, protection: i32, flags: i32) -> Option<usize> {
     debug_assert_eq!(flags & libc::MAP_FIXED, 0);
@@ -37,11 +59,17 @@ pub fn map_file(file: &File, offset: usize, length: usize) -> Option<usize> {
     let (protection, flags) = ((PROT_READ | PROT_WRITE) as usize, libc::MAP_SHARED as usize);
     let arguments = [0, length, protection, flags, file.descriptor(), offset];
     // SAFETY: without MAP_FIXED nothing is replaced.
-    unsafe { kernel::call(libc::SYS_mmap, arguments) }.ok()
+    with_ballast(length, || {
+        unsafe { kernel::call(libc::SYS_mmap, arguments) }.ok()
+    })
 }
 
 /// Maps writable memory for the shim's bookkeeping.
 pub fn map_private(length: usize) -> Option<usize> {
+    with_ballast(length, || map_far(length))
+}
+
+fn map_far(length: usize) -> Option<usize> {
     let hint = NEXT_TABLE.fetch_add(length.next_multiple_of(2 << 20), Relaxed);
     map(hint, length, PROT_READ | PROT_WRITE, 0)
 }
@@ -51,7 +79,7 @@ pub fn map_table(length: usize) -> Option<usize> {
     ALLOWANCE
         .fetch_update(Relaxed, Relaxed, |left| left.checked_sub(length))
         .ok()?;
-    map_private(length)
+    map_far(length)
 }
 
 /// Sets the allowance of [`map_table`], and returns how much of it one table may reserve up front.
@@ -59,7 +87,11 @@ pub fn allow_for_limits() -> usize {
     const AMPLE: usize = 1 << 36;
     if let Some(limit) = kernel::limit(libc::RLIMIT_AS) {
         ALLOWANCE.store(limit / 3, Relaxed);
-        return (limit / 16).min(AMPLE);
+        if let Some(start) = map_far(BALLAST_SIZE) {
+            BALLAST[0].store(start, Relaxed);
+            BALLAST[1].store(BALLAST_SIZE, Relaxed);
+        }
+        return (limit / 32).min(AMPLE);
     }
     // Where the kernel does not overcommit, even untouched memory is charged for.
     // SAFETY: the probe was just mapped and is never used.
@@ -136,4 +168,23 @@ pub unsafe fn words(range: Range<usize>) -> impl Iterator<Item = (usize, usize)>
         // SAFETY: the caller's promise.
         (address, unsafe { read(address) })
     })
+}
+
+/// This thread's callee-saved registers, and its stack pointer. A caller's values are in those
+/// registers or in the frames above that pointer.
+#[inline(always)]
+pub fn callee_saved() -> ([usize; 6], usize) {
+    let mut registers = [0usize; 6];
+    let rsp: usize;
+    // SAFETY: only fills the array.
+    unsafe {
+        std::arch::asm!(
+            "mov [rax], rbx", "mov [rax + 8], rbp", "mov [rax + 16], r12",
+            "mov [rax + 24], r13", "mov [rax + 32], r14", "mov [rax + 40], r15",
+            "mov rcx, rsp",
+            in("rax") &mut registers, out("rcx") rsp,
+            options(nostack, preserves_flags),
+        );
+    }
+    (registers, rsp)
 }

@@ -27,6 +27,7 @@ struct Source<'a> {
     /// Where in `bytes` its displacement starts.
     displacement: usize,
     fixed_slot: Option<usize>,
+    returns_twice: bool,
     exit: Exit,
 }
 
@@ -79,6 +80,8 @@ pub fn translate(module: &mut Module, shared: Shared, start: usize) -> Option<us
             } else {
                 None
             },
+            returns_twice: (instruction.is_call_near() || instruction.is_call_near_indirect())
+                && module.returns_twice(&instruction),
             exit: Exit::Unknown,
         });
         instructions.push(instruction);
@@ -184,6 +187,9 @@ impl Builder<'_> {
             Code::Call_rel32_64 | Code::Call_rm64 => {
                 self.link(Code::Call_rel32_64, direct);
                 self.emitter.return_marker(next);
+                if source.returns_twice {
+                    barriers::mark_lost(&mut self.emitter);
+                }
             }
             Code::Jmp_rm64 if source.fixed_slot.is_none() => self.lookup(instruction, 0),
             Code::Jmp_rel8_64 | Code::Jmp_rel32_64 | Code::Jmp_rm64 => {

@@ -2,6 +2,7 @@
 
 use crate::modules::Module;
 use crate::modules::elf::Elf;
+use crate::modules::next::Next;
 use crate::system::memory;
 use iced_x86::{Code, Instruction, Register};
 
@@ -60,6 +61,28 @@ impl Module {
             .after_preamble(address)
             .filter(|instruction| instruction.code() == Code::Jmp_rm64)?;
         self.fixed_slot(&jump)
+    }
+
+    /// Whether a call is of `setjmp` or its like, to which native code may jump back at any time.
+    pub fn returns_twice(&mut self, call: &Instruction) -> bool {
+        static FUNCTIONS: [Next; 4] = [
+            Next::new("setjmp"),
+            Next::new("_setjmp"),
+            Next::new("__sigsetjmp"),
+            Next::new("getcontext"),
+        ];
+        let slot = self
+            .fixed_slot(call)
+            .or_else(|| self.stub_slot(call.near_branch_target() as usize));
+        slot.is_some_and(|slot| match self.linkage_name(slot) {
+            Some(name) => FUNCTIONS
+                .iter()
+                .any(|function| function.name.as_bytes() == name),
+            // SAFETY: fixed slots lie in the module's own data.
+            None => FUNCTIONS
+                .iter()
+                .any(|function| function.address() == unsafe { memory::read(slot) }),
+        })
     }
 
     pub fn binding(&mut self, slot: usize) -> Binding {

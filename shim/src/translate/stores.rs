@@ -40,6 +40,9 @@ pub fn need(
     if instruction.is_string_instruction() {
         return string_need(instruction);
     }
+    if instruction.code() == Code::Syscall {
+        return Need::Gate(Effect::KernelEntry);
+    }
     if sets_stack_pointer(instruction) {
         return Need::NewStack {
             leaves: leaves_frame(following),
