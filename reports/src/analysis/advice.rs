@@ -68,7 +68,12 @@ pub fn advise(
     if !tally.is_users {
         return none("No code of yours was on the stack.".into());
     }
-    let mut advice = match tally.farthest {
+    let commonest = tally
+        .callers
+        .iter()
+        .map(|(&name, &objects)| (objects, name))
+        .max();
+    let mut advice = match commonest {
         _ if verdict != Verdict::NotStackable => in_owner(tally),
         Some((_, caller))
             if tally.near == tally.objects && !tally.stopped && tally.revived == 0 =>
@@ -140,7 +145,7 @@ fn in_caller(tally: &Tally<'_>, caller: &str) -> Advice {
         Storage::Arena(reason) => (tally.objects, format!("an arena, since {reason}")),
     };
     let text = if tally.homes.len() > 1 {
-        format!("All die in near callers, such as {caller}: have each pass down {what}.")
+        format!("None outlives a near caller, most often {caller}: have each pass down {what}.")
     } else {
         format!("All die in {caller}: have it pass down {what}.")
     };

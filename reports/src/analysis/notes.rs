@@ -5,6 +5,22 @@ use crate::profile::{FileFault, Module, Process, file_name};
 use crate::{Note, NoteKind, Profile, Site};
 use stackable_format::{Role, Stop};
 
+const STOPS: [(Stop, &str); 3] = [
+    (
+        Stop::File,
+        "the file could not grow or was cut short. Free some disk space, or write it \
+         elsewhere with -o",
+    ),
+    (
+        Stop::Memory,
+        "the shim ran out of memory. Raise the limit, or use --quick",
+    ),
+    (
+        Stop::Code,
+        "the shim could not place its machine code. Allow executable memory",
+    ),
+];
+
 /// `unfollowed` counts the objects whose owner lies beyond the frames that could be followed.
 pub fn notes<'a>(
     profiles: &[Profile],
@@ -32,12 +48,6 @@ pub fn notes<'a>(
         ))
     };
     let faulty = |fault| modules(&|module| module.fault == Some(fault) && !module.is_runtime());
-    let stopped = |stop, cause| {
-        let names = processes(&|process| process.stop == stop)?;
-        Some(format!(
-            "Recording of {names} stopped early, so none of its sites is called stackable: {cause}."
-        ))
-    };
     let counts = chosen.iter().any(|each| !each.process.quick);
     let lost: u64 = profiles
         .iter()
@@ -46,64 +56,102 @@ pub fn notes<'a>(
     let is_idle = !chosen.is_empty() && chosen.iter().all(|each| each.process.cohorts.is_empty());
     let stripped = users_sites.filter(|site| site.line.is_none() && !site.module.is_empty());
 
-    use NoteKind::*;
-    let sentences = [
-        (NothingRecorded, (chosen.is_empty() && lost == 0).then(|| {
-            "No process was recorded, since none loaded the shim. Profile a dynamically linked \
-             x86-64 glibc program that is not setuid.".into()
-        })),
-        (OwnMalloc, processes(&|process| process.own_malloc).map(|names| {
-            format!("{names} has a malloc of its own, whose objects are out of sight. Build it with the system's allocator.")
-        })),
-        (NoAllocations, is_idle.then(|| {
-            "No allocation was seen. If the program has an allocator of its own, build it with the system's.".into()
-        })),
-        (Stopped, stopped(Stop::File, "the file could not grow or was cut short. Free some disk space, or write it elsewhere with -o")),
-        (Stopped, stopped(Stop::Memory, "the shim ran out of memory. Raise the limit, or use --quick")),
-        (Stopped, stopped(Stop::Code, "the shim could not place its machine code. Allow executable memory")),
-        (LostProcesses, (lost > 0).then(|| {
-            format!("The file could not grow, and lacks {lost} of the processes. Free some disk space, or write it elsewhere with -o.")
-        })),
-        (BinaryChanged, faulty(FileFault::Changed).map(|names| {
-            format!("{names} changed after it ran, so its sites have no symbols. Run it again.")
-        })),
-        (BinaryChanged, faulty(FileFault::Unreadable).map(|names| {
-            format!("{names} could not be read, so its sites have no symbols. Finish the recording where the program ran.")
-        })),
-        (NoExitScan, processes(&|process| !process.finished && process.stop == Stop::None).map(|names| {
-            let counted = if counts { ", and counted deaths are only optimistic" } else { "" };
-            format!("{names} did not reach exit: objects not seen to die are not stackable{counted}.")
-        })),
-        (FramesNotFollowed, (unfollowed > 0).then(|| {
-            format!("Frames could not be followed for {unfollowed} of the objects, whose sites are not called stackable. \
-                     The causes are code without unwind tables, signal handlers, fibers, and chains shortened because there were too many.")
-        })),
-        (Untranslatable, modules(&|module| module.role == Role::Untranslatable && counts).map(|names| {
-            format!("{names} could not be translated and ran as native code.")
-        })),
-        (NativeModules, modules(&|module| module.role == Role::Named && counts).map(|names| {
-            format!("{names} ran as native code, as --native asked.")
-        })),
-        (Quick, processes(&|process| process.quick).map(|_| {
-            "With --quick only free ends an object, and there is no conservative verdict.".into()
-        })),
-        (NoDebugInfo, faulty(FileFault::BadDebugInfo).map(|names| {
-            format!("The debug information of {names} could not be read in full.")
-        })),
-        (NoDebugInfo, some(list(stripped.map(|site| file_name(&site.module)))).map(|names| {
-            format!("No source lines for {names}: build with -g, or install the debug symbols, and run again.")
-        })),
-    ];
-
     let mut notes = Vec::<Note>::new();
-    for (kind, text) in sentences
-        .into_iter()
-        .filter_map(|(kind, text)| Some((kind, text?)))
-    {
+    // `{}` in the text stands for the subject. Without a subject there is nothing to say.
+    let mut say = |kind, subject: Option<String>, text: &str| {
+        let Some(text) = subject.map(|subject| text.replace("{}", &subject)) else {
+            return;
+        };
         match notes.last_mut().filter(|last| last.kind == kind) {
             Some(last) => last.text = format!("{} {text}", last.text),
             None => notes.push(Note { kind, text }),
         }
+    };
+    say(
+        NoteKind::NothingRecorded,
+        (chosen.is_empty() && lost == 0).then(String::new),
+        "No process was recorded, since none loaded the shim. Profile a dynamically linked x86-64 \
+         glibc program that is not setuid.",
+    );
+    say(
+        NoteKind::OwnMalloc,
+        processes(&|process| process.own_malloc),
+        "{} has a malloc of its own, whose objects are out of sight. Build it with the system's \
+         allocator.",
+    );
+    say(
+        NoteKind::NoAllocations,
+        is_idle.then(String::new),
+        "No allocation was seen. If the program has an allocator of its own, build it with the \
+         system's.",
+    );
+    for (stop, cause) in STOPS {
+        say(
+            NoteKind::Stopped,
+            processes(&|process| process.stop == stop),
+            &format!(
+                "Recording of {{}} stopped early, so none of its sites is called stackable: {cause}."
+            ),
+        );
     }
+    say(
+        NoteKind::LostProcesses,
+        (lost > 0).then(|| lost.to_string()),
+        "The file could not grow, and lacks {} of the processes. Free some disk space, or write \
+         it elsewhere with -o.",
+    );
+    say(
+        NoteKind::BinaryChanged,
+        faulty(FileFault::Changed),
+        "{} changed after it ran, so its sites have no symbols. Run it again.",
+    );
+    say(
+        NoteKind::BinaryChanged,
+        faulty(FileFault::Unreadable),
+        "{} could not be read, so its sites have no symbols. Finish the recording where the \
+         program ran.",
+    );
+    say(
+        NoteKind::NoExitScan,
+        processes(&|process| !process.finished && process.stop == Stop::None),
+        if counts {
+            "{} did not reach exit: objects not seen to die are not stackable, and counted deaths \
+             are only optimistic."
+        } else {
+            "{} did not reach exit: objects not seen to die are not stackable."
+        },
+    );
+    say(
+        NoteKind::FramesNotFollowed,
+        (unfollowed > 0).then(|| unfollowed.to_string()),
+        "Frames could not be followed for {} of the objects, whose sites are not called \
+         stackable. The causes are code without unwind tables, signal handlers, fibers, and \
+         chains shortened because there were too many.",
+    );
+    say(
+        NoteKind::Untranslatable,
+        modules(&|module| module.role == Role::Untranslatable && counts),
+        "{} could not be translated and ran as native code.",
+    );
+    say(
+        NoteKind::NativeModules,
+        modules(&|module| module.role == Role::Named && counts),
+        "{} ran as native code, as --native asked.",
+    );
+    say(
+        NoteKind::Quick,
+        processes(&|process| process.quick),
+        "With --quick only free ends an object, and there is no conservative verdict.",
+    );
+    say(
+        NoteKind::NoDebugInfo,
+        faulty(FileFault::BadDebugInfo),
+        "The debug information of {} could not be read in full.",
+    );
+    say(
+        NoteKind::NoDebugInfo,
+        some(list(stripped.map(|site| file_name(&site.module)))),
+        "No source lines for {}: build with -g, or install the debug symbols, and run again.",
+    );
     notes
 }

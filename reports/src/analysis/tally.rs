@@ -3,7 +3,7 @@
 use super::chains::{Chains, Position};
 use super::ownership::Class;
 use super::wrappers::Owner;
-use crate::profile::{Cohort, Fate, Run};
+use crate::profile::{Cohort, Fate, Home, Run};
 use crate::{Deaths, EscapeReason};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use stackable_format::{Ending, Escape, SIZE_CLASSES, Stop, doubt};
@@ -45,8 +45,8 @@ pub struct Tally<'a> {
 
     /// They died in the owner or in a near caller, on their own thread.
     pub near: u64,
-    /// The distance and name of the farthest such caller.
-    pub farthest: Option<(usize, u32)>,
+    /// Those in a near caller, by its name.
+    pub callers: FxHashMap<u32, u64>,
     /// Upper bounds on those alive at once: in one call of the owner, and in one of a near caller.
     pub live: u64,
     pub live_in_caller: u64,
@@ -89,11 +89,15 @@ impl<'a> Tallies<'a> {
                 .via
                 .entry(owner.via.map(|via| chains.frame(via).name))
                 .or_default() += cohort.objects;
-            // A turn of a recursion is like the turn that is kept. Any other gap may hide the owner.
+            // A turn of a recursion is like the one that is kept. Other gaps may hide the owner.
             let gap = chains.gap(cohort.context, owner.at.context);
             let is_guess = gap.is_some_and(|gap| !recurses(chains.tip(gap)))
                 || (frame.class != Class::User && chains.is_cut(owner.at.context));
             let callers = cohort.fates.iter().filter_map(|fate| {
+                // A home between two gaps is recorded only as being inside the outer one.
+                let is_vague =
+                    |home: Home| home.folded && gap.is_some() && home.context < owner.at.context;
+                let is_guess = is_guess || fate.home.is_some_and(is_vague);
                 tally.add_native_call(run, fate);
                 tally.add_fate(chains, owner.at, is_guess, fate)
             });
@@ -162,8 +166,8 @@ impl<'a> Tally<'a> {
         }
     }
 
-    /// Returns the near caller in which the objects died, if they did. `is_guess` says that the true
-    /// owner may be a frame that the chain lacks.
+    /// Returns the near caller in which the objects died, if any. `is_guess` says that the true
+    /// owner or home may be a frame that the chain lacks.
     fn add_fate(
         &mut self,
         chains: &Chains<'_>,
@@ -222,9 +226,9 @@ impl<'a> Tally<'a> {
             !is_shared && !home.folded && !chains.has_gap(owner.context, Some(caller.context))
         })?;
         let peers = std::iter::successors(Some(owner), |&at| chains.next_peer(at));
-        let distance = peers.take(NEAR + 1).position(|at| at == caller)?;
+        peers.take(NEAR + 1).find(|&at| at == caller)?;
         self.near += objects;
-        self.farthest = self.farthest.max(Some((distance, name)));
+        *self.callers.entry(name).or_default() += objects;
         Some(caller)
     }
 

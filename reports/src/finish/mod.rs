@@ -10,6 +10,8 @@ mod modules;
 mod places;
 mod sizes;
 mod source;
+#[cfg(test)]
+mod tests;
 mod tree;
 
 use crate::Defect;

@@ -158,7 +158,7 @@ pub struct Fate {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Home {
     pub context: u32,
-    /// The innermost level of that context's place that is shown to hold birth and death in one call.
+    /// The innermost level of its place that is shown to hold birth and death in one call.
     pub level: u16,
     /// The innermost level that may have. It is at least `level`.
     pub possible_level: u16,
