@@ -44,6 +44,13 @@ node *native_take(void) {
     *object = (node){{NULL, NULL}, site + 1}
 #define COIN() ((coin = coin * 1103515245u + 12345u) >> 16 & 1)
 
+// Moves a reference out of a local. A variable in the caller would go on holding it at -O0.
+static __attribute__((noinline, unused)) node *take(node **local) {
+    node *object = *local;
+    *local = NULL;
+    return object;
+}
+
 node *g0, *g1, *g2, *spare;
 jmp_buf *handler;
 unsigned coin = 1;

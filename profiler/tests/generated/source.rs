@@ -130,13 +130,14 @@ impl Source {
         };
         self.braces(format!("{fuel}{}", guard(call.out)).trim_end(), |source| {
             source.line(format!(
-                "node *argument = v{argument}, **target = &{}, *result = NULL;",
+                "node **target = &{}, *result = NULL;",
                 name(call.out)
             ));
-            if call.moves {
-                source.line(format!("v{argument} = NULL;"));
-            }
-            let invocation = format!("result = f{callee}(argument, target, {depth});");
+            let argument = match call.moves {
+                true => format!("take(&v{argument})"),
+                false => format!("v{argument}"),
+            };
+            let invocation = format!("result = f{callee}({argument}, target, {depth});");
             // The result is assigned last, so that what it overwrites was in use until the return.
             let assignment = format!("USE_ALL(); v{result} = result;");
             if call.catches {
