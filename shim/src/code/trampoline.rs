@@ -210,6 +210,12 @@ fn full(emitter: &mut Emitter, hook: Hook, handler: usize, vectors: &[Register])
     emitter.put(Instruction::with2(Code::And_rm64_imm8, RSP, -16));
     if let Hook::Return(_) = hook {
         spill_vectors(emitter, RDX);
+        for (index, register) in [RBX, R12, R13, R14, R15].into_iter().enumerate() {
+            emitter.store(
+                at(RDX, (offset_of!(Saved, callee_saved) + index * 8) as isize),
+                register,
+            );
+        }
     }
     move_vectors(emitter, true);
     call(emitter, handler);

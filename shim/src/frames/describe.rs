@@ -22,7 +22,7 @@ pub fn return_site(program: &mut Program, address: usize) -> ReturnSite {
         };
         return ReturnSite {
             native_call,
-            ..UNKNOWN
+            ..ReturnSite::unknown()
         };
     };
     let module = &mut program.modules[number];
@@ -35,7 +35,7 @@ pub fn return_site(program: &mut Program, address: usize) -> ReturnSite {
         None if watched => {
             return ReturnSite {
                 exit: exit_from_hook(module, address),
-                ..UNKNOWN
+                ..ReturnSite::unknown()
             };
         }
         None => address,
@@ -63,10 +63,11 @@ pub fn return_site(program: &mut Program, address: usize) -> ReturnSite {
         function: function.unwrap_or(original),
         role: Some(module.role),
         starts_fiber: !follows_call && exit != Exit::Signal,
-        ..UNKNOWN
+        ..ReturnSite::unknown()
     };
     if status::counting() {
         (site.live, site.passed_on) = registers::after_return(program, original);
+        site.patience.set(references::frame_scan::PATIENCE);
         if !watched {
             site.native_call = references::natives::keeper(program, site.function);
         }
@@ -86,7 +87,7 @@ fn borrowed_return(program: &mut Program, module: usize, address: usize) -> Retu
         }),
         function,
         role: Some(Role::Shim),
-        ..UNKNOWN
+        ..ReturnSite::unknown()
     }
 }
 

@@ -14,6 +14,7 @@ pub mod walk;
 
 use crate::code::hooks::Saved;
 use crate::references::deaths::{self, Returned};
+use crate::references::frame_scan;
 use crate::status;
 use crate::system::cold::aside;
 use crate::system::local::Local;
@@ -42,9 +43,11 @@ pub extern "C" fn attempt_return(
         rcx,
         vectors,
     };
-    (returns_plainly(stack, slot) && deaths::frame_returns(&mut Attempt, stack, values).is_some())
-        .then(|| stack.pop())
-        .is_some()
+    (returns_plainly(stack, slot)
+        && stack.top().site().patience.get() == 0
+        && deaths::frame_returns(&mut Attempt, stack, values).is_some())
+    .then(|| stack.pop())
+    .is_some()
 }
 
 /// The same without counts.
@@ -69,6 +72,10 @@ pub extern "C" fn on_return(_: usize, _: usize, saved: &mut Saved) {
                     vectors: &saved.vectors,
                 };
                 deaths::frame_returns(thread, stack, values);
+                if stack.top().site().patience.get() != 0 {
+                    let callee_saved = saved.callee_saved.iter().chain([&saved.rbp]).copied();
+                    aside(|| frame_scan::callers(thread, slot, values, callee_saved));
+                }
             }
             stack.pop();
             local.stack.set(Some(stack));

@@ -4,7 +4,7 @@ use super::describe;
 use super::rule::Packed;
 use crate::modules::cfi::Exit;
 use crate::program;
-use crate::system::cells::{Growing, Half, Link, Word, forever};
+use crate::system::cells::{Byte, Growing, Half, Link, Word, forever};
 use crate::translate::registers::Registers;
 use stackable_format::{Place, Role};
 
@@ -28,20 +28,29 @@ pub struct ReturnSite {
     pub live: Registers,
     /// Those that it may return untouched.
     pub passed_on: Registers,
+    /// How many more returns to it have their callers scanned.
+    pub patience: Byte,
 }
 
-/// For a return address about which nothing is known.
-pub static UNKNOWN: ReturnSite = ReturnSite {
-    exit: Exit::Unknown,
-    stub: 0,
-    place: Place::UNKNOWN,
-    function: 0,
-    role: None,
-    starts_fiber: false,
-    native_call: 0,
-    live: Registers::RETURNED,
-    passed_on: Registers::NONE,
-};
+impl ReturnSite {
+    /// For a return address about which nothing is known.
+    pub const fn unknown() -> ReturnSite {
+        ReturnSite {
+            exit: Exit::Unknown,
+            stub: 0,
+            place: Place::UNKNOWN,
+            function: 0,
+            role: None,
+            starts_fiber: false,
+            native_call: 0,
+            live: Registers::RETURNED,
+            passed_on: Registers::NONE,
+            patience: Byte::new(0),
+        }
+    }
+}
+
+pub static UNKNOWN: ReturnSite = ReturnSite::unknown();
 
 /// A site, with what a walk needs of it. That is in the table itself, which saves a dependent load.
 #[derive(Clone, Copy)]

@@ -35,6 +35,10 @@ impl List {
         self.limit.set(other.limit.get());
     }
 
+    pub fn length(&self) -> u32 {
+        self.length.get()
+    }
+
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
         self.head.get() == 0

@@ -26,6 +26,28 @@ pub struct Returned<'a> {
     pub vectors: &'a [usize; 4],
 }
 
+impl Returned<'_> {
+    #[inline(always)]
+    pub fn all(self) -> [(Registers, usize); 7] {
+        use Registers as R;
+        let vector = |index: usize| {
+            (
+                if index < 2 { R::XMM0 } else { R::XMM1 },
+                self.vectors[index],
+            )
+        };
+        [
+            (R::RAX, self.rax),
+            (R::RDX, self.rdx),
+            (R::RCX, self.rcx),
+            vector(0),
+            vector(1),
+            vector(2),
+            vector(3),
+        ]
+    }
+}
+
 /// The innermost frame is returning.
 #[inline(always)]
 pub fn frame_returns(pace: &mut impl Pace, stack: &Stack, values: Returned) -> Option<()> {
@@ -89,7 +111,7 @@ fn returns_value(
 
 /// Whether some caller may use the register that the innermost frame returns.
 #[inline(always)]
-fn is_used(stack: &Stack, register: Registers) -> bool {
+pub fn is_used(stack: &Stack, register: Registers) -> bool {
     let top = stack.depth.get();
     for depth in (top.saturating_sub(MOST_RETURNS) + 1..top + 1).rev() {
         let site = stack.frame(depth).site();
@@ -133,7 +155,7 @@ fn release_slots(pace: &mut impl Pace, stack: &Stack, frame: &Frame) -> Option<(
 }
 
 #[inline(never)]
-fn end_frame(pace: &mut impl Pace, stack: &Stack, candidates_die: bool) -> Option<()> {
+pub fn end_frame(pace: &mut impl Pace, stack: &Stack, candidates_die: bool) -> Option<()> {
     let (depth, frame) = (stack.depth.get(), stack.top());
     if frame.lowest_counted.get() != 0 {
         release_slots(pace, stack, frame)?;

@@ -1,7 +1,9 @@
-//! Finds deaths inside a frame that runs for long, by looking for its candidates on the stack.
+//! Finds deaths inside frames that are still running, by looking for their candidates on the stack.
 
 use super::candidates::FIRST_LIMIT;
-use super::{counts, deaths};
+use super::counts;
+use super::deaths::{self, Returned};
+use crate::frames::stack::Stack;
 use crate::objects::record::traits;
 use crate::objects::store::Known;
 use crate::system::memory;
@@ -9,8 +11,14 @@ use crate::thread::Thread;
 
 /// A frame is scanned at most once for each this many words that it has, in new candidates.
 const WORDS_PER_CANDIDATE: usize = 256;
+/// How many returns to one site have their callers scanned in vain before that stops.
+pub const PATIENCE: u8 = 12;
+/// The most frames, words and candidates of a frame that such a scan looks at.
+const CALLERS: u32 = 4;
+const CALLERS_WORDS: usize = 1024;
+const CALLERS_CANDIDATES: u32 = 64;
 
-/// At a birth, with the shadow stack up to date.
+/// At a birth, with the shadow stack up to date: scans a frame that has gathered many candidates.
 #[inline(always)]
 pub fn if_crowded(thread: &mut Thread) {
     if thread.stack.candidates.crowded.get() != 0 {
@@ -22,49 +30,102 @@ pub fn if_crowded(thread: &mut Thread) {
 fn tidy(thread: &mut Thread) {
     let stack = thread.stack;
     let depth = stack.candidates.crowded.get();
-    let list = &stack.frame(depth).candidates;
+    let (frame, list) = (stack.frame(depth), &stack.frame(depth).candidates);
     if depth <= stack.depth.get() && list.is_crowded() {
-        let mut kept: Vec<Known> = std::iter::from_fn(|| stack.candidates.take(list)).collect();
-        let mut words = 0;
-        if kept.len() >= FIRST_LIMIT as usize / 2 {
-            words = with_running_frames_seen(stack.id, stack.frame(depth).slot.get(), || {
-                let mut pending = std::mem::take(&mut kept);
-                while let Some(object) = pending.pop().or_else(|| stack.candidates.take(list)) {
-                    if object.is(traits::SEEN) {
-                        kept.push(object)
-                    } else {
-                        deaths::kill(thread, object)
-                    }
-                }
+        // Most of a list has usually been freed or stored since.
+        let (mut kept, mut words) = (sweep(thread, depth, |_| true), 0);
+        if kept >= FIRST_LIMIT as usize / 2 {
+            let (registers, rsp) = memory::callee_saved();
+            // SAFETY: from this thread's stack pointer to a frame that is running on the same stack.
+            let values = unsafe { memory::words(rsp..frame.slot.get()) }.map(|word| word.1);
+            words = frame.slot.get().saturating_sub(rsp) / 8;
+            seeing(stack, values.chain(registers), || {
+                kept = sweep(thread, depth, is_seen)
             });
         }
         // Doubling keeps the work linear where scans find nothing.
-        let limit = (kept.len() * 2).max(FIRST_LIMIT as usize) + words / WORDS_PER_CANDIDATE;
+        let limit = (kept * 2).max(FIRST_LIMIT as usize) + words / WORDS_PER_CANDIDATE;
         list.limit.set(limit.try_into().unwrap_or(u32::MAX));
-        for object in kept {
-            stack.candidates.reserve(thread);
-            stack.candidates.enlist(stack, object);
-        }
     }
     stack.candidates.crowded.set(0);
 }
 
-/// Runs `action` while every object of this stack named by a register, or by the stack below `end`, is seen.
-/// Returns the number of words scanned.
-fn with_running_frames_seen(stack: u32, end: usize, action: impl FnOnce()) -> usize {
-    let (registers, rsp) = memory::callee_saved();
-    // SAFETY: from this thread's stack pointer to a frame that is running on the same stack.
-    let values = unsafe { memory::words(rsp..end) }
-        .map(|word| word.1)
-        .chain(registers);
+/// As a frame returns, with its return address at `slot`: a caller may have given it the only
+/// reference to an older object. Then what the frame stored in that object dies with the frame.
+pub fn callers(
+    thread: &mut Thread,
+    slot: usize,
+    returned: Returned,
+    callee_saved: impl Iterator<Item = usize>,
+) {
+    let stack = thread.stack;
+    let (top, patience) = (stack.depth.get(), &stack.top().site().patience);
+    patience.set(patience.get().saturating_sub(1));
+    let is_near =
+        |&depth: &u32| stack.frame(depth).slot.get().saturating_sub(slot) / 8 <= CALLERS_WORDS;
+    let is_worth =
+        |&depth: &u32| (1..=CALLERS_CANDIDATES).contains(&stack.frame(depth).candidates.length());
+    let depths: Vec<u32> = (1..top)
+        .rev()
+        .take(CALLERS as usize)
+        .take_while(is_near)
+        .filter(is_worth)
+        .collect();
+    let Some(&outermost) = depths.last() else {
+        return;
+    };
+
+    // SAFETY: frames that are running on this thread's stack.
+    let values =
+        unsafe { memory::words(slot + 8..stack.frame(outermost).slot.get()) }.map(|word| word.1);
+    let results = returned
+        .all()
+        .into_iter()
+        .filter(|result| deaths::is_used(stack, result.0))
+        .map(|result| result.1);
+    seeing(stack, values.chain(callee_saved).chain(results), || {
+        depths
+            .iter()
+            .for_each(|&depth| _ = sweep(thread, depth, is_seen));
+    });
+    if !stack.top().candidates.is_empty() {
+        patience.set(PATIENCE);
+        deaths::end_frame(thread, stack, true);
+    }
+}
+
+fn is_seen(object: Known) -> bool {
+    object.is(traits::SEEN)
+}
+
+/// Runs `action` while each object of this stack that one of `values` refers to is seen.
+fn seeing(stack: &Stack, values: impl Iterator<Item = usize>, action: impl FnOnce()) {
     let seen: Vec<Known> = values
         .filter_map(counts::target)
-        .filter(|object| object.stack.get() == stack)
+        .filter(|object| object.stack.get() == stack.id)
         .collect();
     seen.iter()
         .for_each(|object| object.set(traits::SEEN, true));
     action();
     seen.iter()
         .for_each(|object| object.set(traits::SEEN, false));
-    end.saturating_sub(rsp) / 8
+}
+
+/// Kills the candidates at `depth` that are not held, those that this leaves there too, and returns
+/// how many remain.
+fn sweep(thread: &mut Thread, depth: u32, is_held: impl Fn(Known) -> bool) -> usize {
+    let stack = thread.stack;
+    let mut kept = Vec::new();
+    while let Some(object) = stack.candidates.take(&stack.frame(depth).candidates) {
+        if is_held(object) {
+            kept.push(object)
+        } else {
+            deaths::kill(thread, object)
+        }
+    }
+    for &object in &kept {
+        stack.candidates.reserve(thread);
+        stack.candidates.enlist(stack, object);
+    }
+    kept.len()
 }

@@ -197,7 +197,7 @@ const TABLE: &[(Behaviour, &str)] = &[
     ),
     (
         plain(2),
-        "mkfifo eventfd setpgid getgroups mlock munlock getloadavg strcmp strcasecmp strcoll strverscmp strcpy stpcpy strcat strchr strrchr strchrnul index rindex \
+        "mkfifo pthread_tryjoin_np pthread_setcanceltype pthread_attr_setguardsize pthread_rwlock_timedrdlock pthread_rwlock_timedwrlock eventfd setpgid getgroups mlock munlock getloadavg strcmp strcasecmp strcoll strverscmp strcpy stpcpy strcat strchr strrchr strchrnul index rindex \
          strstr strcasestr strspn strcspn strpbrk strsep strnlen strndup rawmemchr wcscmp wcscoll wcscpy \
          wcscat wcschr wcsrchr wcsstr wcsnlen wcswidth wctomb mblen iswctype fputs fputc putc putwc fputwc \
          overflow ungetc ungetwc fopen fdopen popen fgetpos fsetpos vprintf vscanf setlocale dgettext \
@@ -216,7 +216,7 @@ const TABLE: &[(Behaviour, &str)] = &[
     ),
     (
         plain(3),
-        "memcmp bcmp close_range dup3 sigtimedwait mincore confstr ttyname_r memcmpeq memchr memrchr strncmp strncasecmp strncpy stpncpy strncat strlcpy strlcat \
+        "memcmp bcmp pthread_timedjoin_np pthread_getname_np pthread_setaffinity_np sched_setaffinity sem_clockwait pthread_mutex_clocklock close_range dup3 sigtimedwait mincore confstr ttyname_r memcmpeq memchr memrchr strncmp strncasecmp strncpy stpncpy strncat strlcpy strlcat \
          strxfrm strerror_r xpg_strerror_r strptime wmemcpy wmemmove wmemset wmemchr wmemcmp wcsncmp \
          wcsncpy wcsxfrm mbstowcs wcstombs mbtowc mbrlen wcrtomb fgets fgetws getline fseek fseeko freopen \
          vfprintf vsprintf vasprintf vdprintf vsscanf vfscanf dcgettext ngettext setenv newlocale open \
