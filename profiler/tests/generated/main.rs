@@ -19,7 +19,7 @@ use std::{env, fs, panic, thread};
 use support::{Scratch, Site};
 
 const PRELUDE: &str = include_str!("prelude.h");
-const USUAL_SEEDS: Range<u64> = 0..20;
+const USUAL_SEEDS: Range<u64> = 0..30;
 const COMPILERS: [&str; 5] = [
     "gcc -g -O0",
     "gcc -g -O2",
@@ -27,7 +27,9 @@ const COMPILERS: [&str; 5] = [
     "gcc -g -O2 -DINLINABLE",
     "clang -g -O2 -DINLINABLE",
 ];
-/// The share of the truly stackable sites that must be found where no function is inlined.
+/// The share of the truly stackable sites that must be found where no function is inlined and no
+/// caller moves a reference into its callee. Locals are not counted, so a caller's letting go is
+/// not seen until it returns; the programs that do so are scored apart.
 const LEAST_PERCENT_FOUND: u64 = 99;
 
 /// What one compiler's programs came to.
@@ -39,6 +41,10 @@ struct Score {
     conservative: u64,
     faults: Vec<String>,
     misses: Vec<String>,
+}
+
+fn has_moves(seed: u64) -> bool {
+    seed % 2 == 1
 }
 
 fn inlines(compiler: &str) -> bool {
@@ -53,19 +59,26 @@ fn verdicts_agree_with_the_model() {
     });
     let seeds = Mutex::new(seeds);
     let next_seed = || seeds.lock().unwrap().next();
-    let scores = COMPILERS.map(|_| Mutex::new(Score::default()));
+    let scores = [false, true].map(|_| COMPILERS.map(|_| Mutex::new(Score::default())));
     thread::scope(|scope| {
         for _ in 0..thread::available_parallelism().map_or(1, usize::from) {
-            scope.spawn(|| std::iter::from_fn(next_seed).for_each(|seed| try_seed(seed, &scores)));
+            scope.spawn(|| {
+                std::iter::from_fn(next_seed)
+                    .for_each(|seed| try_seed(seed, &scores[usize::from(has_moves(seed))]))
+            });
         }
     });
 
     let mut faults = Vec::new();
-    for (compiler, score) in COMPILERS.iter().zip(scores) {
+    let kinds = [false, true]
+        .into_iter()
+        .flat_map(|moves| COMPILERS.map(|compiler| (compiler, moves)));
+    for ((compiler, moves), score) in kinds.zip(scores.into_iter().flatten()) {
         let score = score.into_inner().unwrap();
         let percent = |found| 100.0 * found as f64 / score.stackable as f64;
         println!(
-            "{compiler:25} {} sites, {} truly stackable; found: {:.2}% optimistic, {:.2}% conservative",
+            "{compiler:25} {:10} {} sites, {} truly stackable; found: {:.2}% optimistic, {:.2}% conservative",
+            if moves { "with moves" } else { "" },
             score.sites,
             score.stackable,
             percent(score.optimistic),
@@ -76,7 +89,10 @@ fn verdicts_agree_with_the_model() {
             "the programs test only one verdict"
         );
         faults.extend(score.faults);
-        if !inlines(compiler) && score.optimistic * 100 < score.stackable * LEAST_PERCENT_FOUND {
+        if !inlines(compiler)
+            && !moves
+            && score.optimistic * 100 < score.stackable * LEAST_PERCENT_FOUND
+        {
             faults.extend(score.misses);
         }
     }
@@ -91,7 +107,7 @@ fn verdicts_agree_with_the_model() {
 fn try_seed(seed: u64, scores: &[Mutex<Score>]) {
     let mut rng = fastrand::Rng::with_seed(seed);
     let (program, truth) = loop {
-        let mut program = Program::random(&mut rng);
+        let mut program = Program::random(&mut rng, has_moves(seed));
         if let Some(truth) = model::settle(&mut program) {
             break (program, truth);
         }

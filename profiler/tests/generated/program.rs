@@ -83,7 +83,7 @@ pub struct Program {
 }
 
 impl Program {
-    pub fn random(rng: &mut Rng) -> Program {
+    pub fn random(rng: &mut Rng, with_moves: bool) -> Program {
         let count = rng.usize(5..12);
         let program = Program {
             functions: Vec::new(),
@@ -93,6 +93,7 @@ impl Program {
         };
         let mut maker = Maker {
             rng,
+            with_moves,
             count,
             program,
         };
@@ -117,6 +118,7 @@ impl Program {
 
 struct Maker<'a> {
     rng: &'a mut Rng,
+    with_moves: bool,
     count: usize,
     program: Program,
 }
@@ -161,7 +163,8 @@ impl Maker<'_> {
         } else {
             self.far_place()
         };
-        let moves = !catches && !matches!(out, Place::Edge(..)) && self.rng.u8(..3) == 0;
+        let moves =
+            self.with_moves && !catches && !matches!(out, Place::Edge(..)) && self.rng.u8(..3) == 0;
         Call {
             callee,
             argument: self.local(),
