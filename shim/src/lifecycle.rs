@@ -31,6 +31,10 @@ pub fn is_in_shim(address: usize) -> bool {
     (SHIM[0].get()..SHIM[1].get()).contains(&address)
 }
 
+pub fn is_recorded_process() -> bool {
+    kernel::process_id() == PROCESS.get()
+}
+
 fn locate(range: &[Word; 2], address: usize) -> Option<Elf> {
     let mut found = FoundObject::default();
     next::find_object(address, &mut found).then_some(())?;
@@ -76,17 +80,13 @@ fn start_hooks() -> Option<()> {
 }
 
 /// `pthread_exit` and cancellation leave frames that never return.
-#[unsafe(naked)]
-unsafe extern "C" fn thread_ends(_: *mut libc::c_void) {
-    unsafe extern "C" fn end_frames(slot: usize, rbp: usize) {
-        // SAFETY: `thread_ends` has just passed its own return slot, and `rbp` untouched.
-        let start = unsafe { Start::new(slot, rbp) };
+extern "C" fn thread_ends(_: *mut libc::c_void) {
+    walk::from_here(&mut |start| {
         thread::enter(|thread, local| {
             walk::at_event(thread, local, start, start.site());
             thread.exiting();
         });
-    }
-    std::arch::naked_asm!("mov rdi, rsp", "mov rsi, rbp", "jmp {}", sym end_frames)
+    });
 }
 
 /// Every lock, in the order in which they nest.
@@ -105,18 +105,41 @@ fn latches() -> [&'static Latch; 7] {
 /// The signal mask of the thread that is forking. The locks make it one thread's at a time.
 static FORKING_MASK: Word = Word::new(0);
 
+static FORKING_IN_HOOK: Flag = Flag::new(false);
+
+/// Forks in a way that runs no handlers, as `_Fork` does.
+pub fn around_fork(fork: impl FnOnce() -> libc::pid_t) -> libc::pid_t {
+    if !is_recorded_process() {
+        return fork();
+    }
+    before_fork();
+    let child = fork();
+    if child == 0 {
+        in_child()
+    } else {
+        after_fork()
+    }
+    child
+}
+
 extern "C" fn before_fork() {
     let mask = kernel::mask_signals(libc::SIG_SETMASK, u64::MAX);
     latches().into_iter().for_each(Latch::acquire);
+    // glibc's own frames may be marked, and return while the locks are held.
+    FORKING_IN_HOOK.set(!local().begin());
     FORKING_MASK.set(mask as usize);
 }
 
 fn release_latches() -> u64 {
-    let mask = FORKING_MASK.get() as u64;
+    let (mask, in_hook) = (FORKING_MASK.get() as u64, FORKING_IN_HOOK.get());
+    local().lose();
     // SAFETY: `before_fork` acquired them.
     latches()
         .into_iter()
         .for_each(|latch| unsafe { latch.release() });
+    if !in_hook {
+        local().end();
+    }
     mask
 }
 
@@ -143,7 +166,7 @@ extern "C" fn in_child() {
 pub fn finish(exit: Start) {
     // An exit may come on a small stack, such as a signal handler's.
     const SCAN_STACK: usize = 1 << 20;
-    if kernel::process_id() != PROCESS.get() || !recording::has_process() {
+    if !is_recorded_process() || !recording::has_process() {
         return;
     }
     thread::enter(|thread, local| {

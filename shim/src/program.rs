@@ -132,6 +132,9 @@ impl Program {
         if translated && translate::entries::patch(&mut module).is_none() {
             module.role = Role::Untranslatable;
         }
+        if matches!(module.role, Role::Named | Role::Untranslatable) {
+            sharing::note_opaque_code();
+        }
         if recording::has_process() {
             module.announce();
         }

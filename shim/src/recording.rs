@@ -23,10 +23,29 @@ pub struct Row<T>(usize, PhantomData<T>);
 
 impl<T: Record> Row<T> {
     #[inline(always)]
-    pub fn update(self, change: impl FnOnce(&mut T)) {
+    pub fn update<R>(self, change: impl FnOnce(&mut T) -> R) -> R {
         // SAFETY: rows are aligned and never unmapped, any bytes are a valid record, and a row
         // stays with one thread's state.
         change(unsafe { &mut *(self.0 as *mut T) })
+    }
+}
+
+/// A place for a row, in something that other threads can see.
+pub struct RowCell<T>(Word, PhantomData<T>);
+
+impl<T> RowCell<T> {
+    pub const fn none() -> Self {
+        RowCell(Word::new(0), PhantomData)
+    }
+
+    #[inline(always)]
+    pub fn get(&self) -> Option<Row<T>> {
+        Some(Row(self.0.get(), PhantomData)).filter(|row| row.0 != 0)
+    }
+
+    #[inline(always)]
+    pub fn set(&self, row: Row<T>) {
+        self.0.set(row.0);
     }
 }
 
@@ -43,7 +62,7 @@ struct Recording {
 }
 
 static RECORDING: Lock<Option<Recording>> = Lock::new(None);
-static PROCESS: Word = Word::new(0);
+static PROCESS: RowCell<Process> = RowCell::none();
 
 pub fn latch() -> &'static Latch {
     &RECORDING.latch
@@ -73,7 +92,7 @@ pub fn open(program: &[u8]) -> bool {
 
 /// In a forked child: leaves the parent's chunks to the parent.
 pub fn forget_process() {
-    PROCESS.set(0);
+    PROCESS.0.set(0);
     RECORDING.with(|recording| {
         if let Some(recording) = recording {
             (recording.process, recording.room, recording.next_chunk) = (0, 0..0, FIRST_CHUNK);
@@ -84,16 +103,16 @@ pub fn forget_process() {
 /// Whether this process has its first record.
 #[inline]
 pub fn has_process() -> bool {
-    PROCESS.get() != 0
+    PROCESS.get().is_some()
 }
 
 pub fn add_process(process: Process, program: &[u8]) {
-    PROCESS.set(add(process, program).0);
+    PROCESS.set(add(process, program));
 }
 
 pub fn update_process(change: impl FnOnce(&mut Process)) {
-    if has_process() {
-        Row(PROCESS.get(), PhantomData).update(change);
+    if let Some(process) = PROCESS.get() {
+        process.update(change);
     }
 }
 

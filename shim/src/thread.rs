@@ -28,6 +28,10 @@ pub struct Thread {
     pub ledger: Ledger,
     pub spare_ids: SpareIds,
     pub cycles: Schedule,
+    /// What dies now does so with the object in a returning frame's `rax`.
+    pub result_dies: bool,
+    /// The depths of the frames that may be lent to opaque code.
+    pub lent: Vec<u32>,
 }
 
 /// What other threads may know of a [`Thread`].
@@ -130,9 +134,11 @@ impl Thread {
             visited: Visited::default(),
             walked: Vec::new(),
             contexts: Contexts::default(),
-            ledger: Ledger::default(),
+            ledger: Ledger::new(),
             spare_ids: SpareIds::default(),
             cycles: Schedule::default(),
+            result_dies: false,
+            lent: Vec::new(),
         }
     }
 

@@ -259,6 +259,9 @@ pub mod note {
     pub const FOLDED_HOME: u8 = 1;
     /// Another object was born in the same context, at the same depth, while this one lived.
     pub const SECOND_BIRTH: u8 = 2;
+    /// The death is counted. As its home returned, `rax` held this object or one that kept it
+    /// alive, and no caller used that. If the function has a result, the object was returned.
+    pub const WITH_RESULT: u8 = 4;
 }
 
 /// [`Fate::home`] of an object that outlived every frame that could be followed, or has no home.

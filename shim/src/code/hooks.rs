@@ -47,8 +47,6 @@ impl Hook {
 pub struct Saved {
     /// `xmm0` and `xmm1`, for [`Hook::Return`] only.
     pub vectors: [usize; 4],
-    /// The others that a callee must keep, but for `rbp`; again only for [`Hook::Return`].
-    pub callee_saved: [usize; 5],
     pub r11: usize,
     pub r10: usize,
     pub r9: usize,

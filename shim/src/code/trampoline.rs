@@ -7,10 +7,10 @@
 use super::emit::{Emitter, Forward, at, low_table, thread_local};
 use super::footprint::{self, Footprint, SCRATCH};
 use super::hooks::{Handler, Hook, Saved};
-use crate::objects::shadow;
+use crate::objects::{record::Object, shadow};
 use crate::status;
 use crate::system::local::{self, Local};
-use crate::system::memory::RED_ZONE;
+use crate::system::memory::{ADDRESS_BITS, RED_ZONE};
 use iced_x86::Register::{self, *};
 use iced_x86::{Code, Instruction, MemoryOperand};
 use std::mem::offset_of;
@@ -71,51 +71,107 @@ fn test(emitter: &mut Emitter, register: Register) {
     emitter.put(Instruction::with2(Code::Test_rm64_r64, register, register));
 }
 
-/// `rax = from >> bits`.
-fn shifted(emitter: &mut Emitter, from: Register, bits: u32) {
-    emitter.mov(RAX, from);
-    emitter.put(Instruction::with2(Code::Shr_rm64_imm8, RAX, bits));
-}
-
-/// Returns unless the value may be an address or the slot is counted.
+/// Returns if the store changes nothing: the slot counts for the object that the value points into,
+/// or it counts for none and the value is no address.
 fn filter(emitter: &mut Emitter, hook: Hook) {
     let mut matters: Vec<Forward> = Vec::new();
-    if !matches!(hook, Hook::Clear(_)) {
+    if hook != Hook::Merge {
+        if let Hook::Store(_) = hook {
+            emitter.put(Instruction::with2(Code::Test_rm8_imm8, DIL, 7));
+            matters.push(emitter.forward(Code::Jne_rel32_64));
+        }
+        // A wild address must fault at the program's own instruction, not here.
+        let unused = usize::BITS - ADDRESS_BITS;
+        emitter.mov(RAX, RDI);
+        emitter.put(Instruction::with2(Code::Shl_rm64_imm8, RAX, unused));
         emitter.put(Instruction::with2(
-            Code::Cmp_rm64_imm32,
-            RSI,
-            shadow::LOWEST_OBJECT as i32,
+            Code::Shr_rm64_imm8,
+            RAX,
+            unused + shadow::REGION_BITS,
         ));
-        let small = emitter.forward(Code::Jb_rel8_64);
-        shifted(emitter, RSI, shadow::ZONE_BITS);
-        emitter.put(Instruction::with2(Code::Movzx_r32_rm16, EAX, AX));
-        emitter.put(Instruction::with2(
-            Code::Cmp_rm8_imm8,
-            at(RAX, shadow::zones() as isize),
-            0,
-        ));
-        matters.push(emitter.forward(Code::Jne_rel8_64));
-        emitter.bind(small);
-    }
-    if hook == Hook::Merge {
-        finish(emitter, hook);
-    } else {
-        shifted(emitter, RDI, shadow::REGION_BITS);
         emitter.load(RAX, low_table(shadow::regions(), RAX));
         test(emitter, RAX);
         let no_shadow = emitter.forward(Code::Je_rel8_64);
-        emitter.put(Instruction::with2(
-            Code::Cmp_rm64_imm8,
-            MemoryOperand::with_base_index(RAX, RDI),
-            0,
-        ));
+        emitter.load(RAX, MemoryOperand::with_base_index(RAX, RDI));
+        emitter.put(Instruction::with2(Code::Test_rm32_r32, EAX, EAX));
         let counted = emitter.forward(Code::Jne_rel8_64);
         emitter.bind(no_shadow);
+        if let Hook::Store(_) = hook {
+            matters.push(unless_number(emitter));
+        }
         finish(emitter, hook);
         emitter.bind(counted);
-        emitter.constant(RSI, 0);
+        match hook {
+            Hook::Store(_) => finish_if_same_object(emitter, hook),
+            _ => emitter.constant(RSI, 0),
+        }
+    } else {
+        matters.push(unless_number(emitter));
+        finish(emitter, hook);
     }
     matters.into_iter().for_each(|branch| emitter.bind(branch));
+}
+
+/// Branches if the value may be an address.
+fn unless_number(emitter: &mut Emitter) -> Forward {
+    emitter.put(Instruction::with2(
+        Code::Cmp_rm64_imm32,
+        RSI,
+        shadow::LOWEST_OBJECT as i32,
+    ));
+    let small = emitter.forward(Code::Jb_rel8_64);
+    emitter.mov(RAX, RSI);
+    emitter.put(Instruction::with2(
+        Code::Shr_rm64_imm8,
+        RAX,
+        shadow::ZONE_BITS,
+    ));
+    emitter.put(Instruction::with2(Code::Movzx_r32_rm16, EAX, AX));
+    emitter.put(Instruction::with2(
+        Code::Cmp_rm8_imm8,
+        at(RAX, shadow::zones() as isize),
+        0,
+    ));
+    let address = emitter.forward(Code::Jne_rel8_64);
+    emitter.bind(small);
+    address
+}
+
+/// With a slot's reference in `rax`. Cursors and stack pointers are stored far more often than
+/// anything else, and stay within one object.
+fn finish_if_same_object(emitter: &mut Emitter, hook: Hook) {
+    let field = |offset: usize| at(RDX, offset as isize);
+    emitter.push(RDX);
+    emitter.put(Instruction::with2(Code::Mov_r32_rm32, EDX, EAX));
+    emitter.put(Instruction::with2(
+        Code::Shl_rm64_imm8,
+        RDX,
+        size_of::<Object>().ilog2(),
+    ));
+    emitter.put(Instruction::with2(Code::Shr_rm64_imm8, RAX, 32));
+    emitter.put(Instruction::with2(
+        Code::Cmp_r32_rm32,
+        EAX,
+        field(offset_of!(Object, generation)),
+    ));
+    let stale = emitter.forward(Code::Jne_rel8_64);
+    emitter.mov(RAX, RSI);
+    emitter.put(Instruction::with2(
+        Code::Sub_r64_rm64,
+        RAX,
+        field(offset_of!(Object, start)),
+    ));
+    emitter.put(Instruction::with2(
+        Code::Cmp_r64_rm64,
+        RAX,
+        field(offset_of!(Object, size)),
+    ));
+    let outside = emitter.forward(Code::Jae_rel8_64);
+    emitter.pop(RDX);
+    finish(emitter, hook);
+    emitter.bind(stale);
+    emitter.bind(outside);
+    emitter.pop(RDX);
 }
 
 /// Returns if the thread is not lost and the function says that it has done all.
@@ -210,12 +266,6 @@ fn full(emitter: &mut Emitter, hook: Hook, handler: usize, vectors: &[Register])
     emitter.put(Instruction::with2(Code::And_rm64_imm8, RSP, -16));
     if let Hook::Return(_) = hook {
         spill_vectors(emitter, RDX);
-        for (index, register) in [RBX, R12, R13, R14, R15].into_iter().enumerate() {
-            emitter.store(
-                at(RDX, (offset_of!(Saved, callee_saved) + index * 8) as isize),
-                register,
-            );
-        }
     }
     move_vectors(emitter, true);
     call(emitter, handler);

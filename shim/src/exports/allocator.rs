@@ -18,8 +18,9 @@ fn hook(call: Call, action: impl FnOnce(&mut Thread, &Local, Found)) {
         #[inline(always)]
         |thread, local| {
             let site = call.caller.site();
-            if !(site.role == Some(Role::Shim)
-                || site.role == Some(Role::Allocator) && local.forwarding.get())
+            if site.is_ordinary
+                || !(site.role == Some(Role::Shim)
+                    || site.role == Some(Role::Allocator) && local.forwarding.get())
             {
                 action(thread, local, site);
             }
@@ -53,11 +54,15 @@ pub fn allocate(call: Call, size: usize, traits: u8) -> usize {
 /// Enters the end of the object at `start`, if it is one: many blocks were never seen.
 #[inline(always)]
 fn end(call: Call, start: usize) {
-    hook(call, |thread, local, site| {
-        if let Some(object) = objects::starting_at(start) {
-            life::free(thread, local, call.caller, site, object);
-        }
-    });
+    hook(
+        call,
+        #[inline(always)]
+        |thread, local, site| {
+            if let Some(object) = objects::starting_at(start) {
+                life::free(thread, local, call.caller, site, object);
+            }
+        },
+    );
 }
 
 #[inline(never)]

@@ -5,7 +5,7 @@ use super::{Call, loader, with_caller};
 use crate::objects::life::Block;
 use crate::objects::record::traits::SPACED;
 use crate::objects::shadow;
-use crate::references::bulk;
+use crate::references::barrier;
 use crate::system::memory::{self, PAGE};
 use crate::{status, thread};
 
@@ -50,7 +50,7 @@ pub fn allocate_into(call: Call, traits: u8) -> usize {
         if status::counting() {
             thread::enter(|thread, local| {
                 if !local.is_lost() {
-                    bulk::store(thread, call.caller.slot(), slot, start);
+                    barrier::store_slowly(thread, thread.stack, call.caller.slot(), slot, start);
                 }
             });
         }

@@ -1,6 +1,6 @@
 //! Keeps up with the dynamic loader, and keeps it from noticing the shim.
 
-use super::Call;
+use super::{Call, with_caller};
 use crate::code::area;
 use crate::modules::next::Next;
 use crate::system::memory;
@@ -25,6 +25,15 @@ pub fn notice_unloading(free: Call) {
     if lifecycle::is_in_loader(unsafe { memory::read(free.caller.slot()) }) {
         program::with(|program| program.retire(free.arguments[0]));
     }
+}
+
+with_caller! {
+    // A module's last destructor calls this with an address of its own, before it is unmapped.
+    __cxa_finalize => |call| {
+        let result = call.forward();
+        program::with(|program| program.known(call.arguments[0]).map(|number| program.modules[number].searchable = false));
+        result
+    },
 }
 
 /// The real function, and a return address for it or 0.

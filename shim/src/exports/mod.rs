@@ -5,6 +5,7 @@
 mod allocator;
 mod boehm;
 mod glibc;
+mod library;
 mod loader;
 mod process;
 mod signals;

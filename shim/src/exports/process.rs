@@ -1,6 +1,7 @@
 //! The start and the end of the process.
 
 use super::{Call, with_caller};
+use crate::frames::walk;
 use crate::lifecycle;
 use std::ffi::{CStr, c_char, c_int, c_void};
 
@@ -9,6 +10,7 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 static CONSTRUCTOR: extern "C" fn(c_int, *const *const c_char, *const *const c_char) = construct;
 
 unsafe extern "C" {
+    fn __cxa_at_quick_exit(function: unsafe extern "C" fn(), module: *mut c_void) -> c_int;
     fn __cxa_atexit(
         function: unsafe extern "C" fn(),
         argument: *mut c_void,
@@ -24,19 +26,16 @@ extern "C" fn construct(_: c_int, _: *const *const c_char, environment: *const *
         (!entry.is_null()).then(|| CStr::from_ptr(entry).to_bytes())
     });
     if lifecycle::start(entries) {
-        // SAFETY: registered first and for no module, so it runs once, after every destructor.
-        unsafe { __cxa_atexit(at_exit, std::ptr::null_mut(), std::ptr::null_mut()) };
+        // SAFETY: registered first and for no module, so it runs once, after every other handler.
+        unsafe {
+            __cxa_atexit(at_exit, std::ptr::null_mut(), std::ptr::null_mut());
+            __cxa_at_quick_exit(at_exit, std::ptr::null_mut());
+        }
     }
 }
 
-#[unsafe(naked)]
-unsafe extern "C" fn at_exit() {
-    std::arch::naked_asm!("mov rdi, rsp", "mov rsi, rbp", "jmp {}", sym finish)
-}
-
-unsafe extern "C" fn finish(slot: usize, rbp: usize) {
-    // SAFETY: `at_exit` has just passed its own return slot, and `rbp` untouched.
-    lifecycle::finish(unsafe { crate::frames::walk::Start::new(slot, rbp) });
+extern "C" fn at_exit() {
+    walk::from_here(&mut lifecycle::finish);
 }
 
 fn exit_at_once(call: Call) -> usize {
@@ -47,4 +46,7 @@ fn exit_at_once(call: Call) -> usize {
 with_caller! {
     _exit => exit_at_once,
     _Exit => exit_at_once,
+    // The parent calls `_exit` within glibc. The child starts a recording of its own.
+    daemon => exit_at_once,
+    _Fork => |call| lifecycle::around_fork(|| call.forward() as libc::pid_t) as usize,
 }

@@ -10,7 +10,7 @@ use crate::system::cells::{Flag, Word};
 use crate::system::kernel;
 use crate::system::local::local;
 use crate::translate::cache::Moment;
-use crate::{program, status, translate};
+use crate::{lifecycle, program, status, translate};
 use libc::{REG_RIP, REG_RSP, SA_SIGINFO, SIG_DFL, SIG_IGN, c_int, siginfo_t, ucontext_t};
 use std::sync::atomic::Ordering::SeqCst;
 
@@ -52,18 +52,27 @@ unsafe extern "C" fn sigaction(
         return real_sigaction(signal, new.as_ref(), old);
     };
     let former = (handler.get(), with_info.get());
-    // The default and ignoring leave the table alone, which a child of `vfork` shares.
+    // A child of `vfork` shares the table, and must leave it alone.
     if let Some(new) = new.as_mut().filter(|new| {
-        status::recording() && ![SIG_DFL, SIG_IGN, wrapper()].contains(&new.sa_sigaction)
+        status::recording()
+            && lifecycle::is_recorded_process()
+            && ![SIG_DFL, SIG_IGN, wrapper()].contains(&new.sa_sigaction)
     }) {
         handler.set(std::mem::replace(&mut new.sa_sigaction, wrapper()));
         with_info.set(new.sa_flags & SA_SIGINFO != 0);
         new.sa_flags |= SA_SIGINFO;
     }
     let result = real_sigaction(signal, new.as_ref(), old.as_deref_mut());
-    if let Some(old) = old.filter(|old| result == 0 && old.sa_sigaction == wrapper()) {
-        old.sa_sigaction = former.0;
-        old.sa_flags &= if former.1 { !0 } else { !SA_SIGINFO };
+    if let Some(old) = old.filter(|_| result == 0) {
+        // SA_RESETHAND has the kernel forget the wrapper, but not its flags.
+        let was_reset =
+            old.sa_sigaction == SIG_DFL && old.sa_flags & libc::SA_RESETHAND != 0 && former.0 != 0;
+        if !former.1 && (was_reset || old.sa_sigaction == wrapper()) {
+            old.sa_flags &= !SA_SIGINFO;
+        }
+        if old.sa_sigaction == wrapper() {
+            old.sa_sigaction = former.0;
+        }
     }
     result
 }
@@ -140,6 +149,11 @@ unsafe extern "C" fn deliver(signal: c_int, info: *mut siginfo_t, context: *mut 
             .and_then(|_| program::with(|program| program.point_at(interrupted))?);
         if let Some(point) = point {
             *rip = point.original;
+            // SIGILL, SIGFPE and SIGTRAP name the instruction in the first word after the header.
+            let named = info.cast::<usize>().add(2);
+            if is_synchronous(signal, &*info) && *named == interrupted {
+                *named = point.original;
+            }
             *rsp += if let Moment::Lowered(bytes) = point.moment {
                 bytes.into()
             } else {
@@ -147,6 +161,7 @@ unsafe extern "C" fn deliver(signal: c_int, info: *mut siginfo_t, context: *mut 
             };
         }
         let shown = *rip;
+        local().faulted.set(local().is_busy());
 
         local().lose();
         std::mem::transmute::<usize, extern "C" fn(c_int, *mut siginfo_t, *mut ucontext_t)>(
@@ -154,6 +169,7 @@ unsafe extern "C" fn deliver(signal: c_int, info: *mut siginfo_t, context: *mut 
         )(signal, info, context);
         local().lose();
 
+        local().faulted.set(false);
         if *rip == shown && point.is_none_or(|point| !matches!(point.moment, Moment::Lowered(_))) {
             *rip = interrupted;
         } else if let Some(resumed) = translate::resumption(*rip) {

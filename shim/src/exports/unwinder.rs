@@ -79,6 +79,7 @@ extern "C" fn dl_iterate_phdr(visit: Visitor, data: *mut c_void) -> c_int {
 #[unsafe(no_mangle)]
 extern "C" fn _Unwind_SetIP(context: *mut c_void, landing_pad: usize) {
     static REAL: Next = Next::new("_Unwind_SetIP");
+    local().leave_faulted_hook();
     let resumed = translate::resumption(landing_pad).unwrap_or(landing_pad);
     local().lose();
     // SAFETY: the shim links with libgcc_s, which has it with this type.

@@ -3,7 +3,7 @@
 use super::fold::{self, Step};
 use super::site::{ReturnSite, UNKNOWN};
 use crate::objects::tally::Tally;
-use crate::system::cells::{Link, forever};
+use crate::system::cells::forever;
 use crate::{program, recording};
 use rustc_hash::FxHashMap;
 use stackable_format::{self as format, NO_HOME};
@@ -12,19 +12,21 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 /// Past this many contexts in a process, new chains keep only their two ends.
 const PLENTY: u32 = 1 << 19;
 
-/// A chain of return sites.
+/// A chain of return sites. It takes one cache line.
+#[repr(C, align(64))]
 pub struct Context {
+    /// The objects born in it. Only the thread that made the context has births there.
+    pub tally: Tally,
     pub id: u32,
-    parent: Option<&'static Context>,
-    site: &'static ReturnSite,
-    gap: bool,
     length: u32,
     /// How many sites at the inner and at the outer end have no gap among them.
     inner_exact: u32,
     outer_exact: u32,
-    /// The objects born in it. Only the thread that made the context has births there.
-    pub tally: Link<Tally>,
+    parent: Option<&'static Context>,
+    site: &'static ReturnSite,
 }
+
+const _: () = assert!(size_of::<Context>() == 64);
 
 /// The empty chain at the start of a thread.
 pub static WHOLE: Context = Context::root();
@@ -34,12 +36,11 @@ static LAST_ID: AtomicU32 = AtomicU32::new(0);
 
 impl Context {
     const fn root() -> Context {
-        let tally = Link::none();
+        let tally = Tally::new();
         Context {
             id: 0,
             parent: None,
             site: &UNKNOWN,
-            gap: false,
             length: 0,
             inner_exact: 0,
             outer_exact: 0,
@@ -52,12 +53,15 @@ impl Context {
             id,
             parent: Some(self),
             site,
-            gap,
             length: self.length + 1,
             inner_exact: if gap { 1 } else { self.inner_exact + 1 },
             outer_exact: self.outer_exact + u32::from(!gap && !self.has_gap()),
-            tally: Link::none(),
+            tally: Tally::new(),
         }
+    }
+
+    fn follows_gap(&self) -> bool {
+        self.inner_exact == 1 && self.has_gap()
     }
 
     #[inline(always)]
@@ -179,7 +183,11 @@ impl Contexts {
         let mut context = nodes[dropped.start];
         let mut gap = !dropped.is_empty();
         for node in &nodes[dropped.end + 1..] {
-            context = self.intern(context, node.site, std::mem::take(&mut gap) || node.gap);
+            context = self.intern(
+                context,
+                node.site,
+                std::mem::take(&mut gap) || node.follows_gap(),
+            );
         }
         let child = self.intern(context, site, gap);
         self.edges.insert(edge(parent, site, false), child);

@@ -67,9 +67,10 @@ pub fn return_site(program: &mut Program, address: usize) -> ReturnSite {
     };
     if status::counting() {
         (site.live, site.passed_on) = registers::after_return(program, original);
-        site.patience.set(references::frame_scan::PATIENCE);
+        site.patience.set(references::cycles::PATIENCE);
         if !watched {
             site.native_call = references::natives::keeper(program, site.function);
+            site.keeps_no_block = references::natives::keeps_no_block(program, site.function);
         }
     }
     site

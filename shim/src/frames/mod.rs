@@ -14,7 +14,6 @@ pub mod walk;
 
 use crate::code::hooks::Saved;
 use crate::references::deaths::{self, Returned};
-use crate::references::frame_scan;
 use crate::status;
 use crate::system::cold::aside;
 use crate::system::local::Local;
@@ -71,11 +70,7 @@ pub extern "C" fn on_return(_: usize, _: usize, saved: &mut Saved) {
                     rcx: saved.rcx,
                     vectors: &saved.vectors,
                 };
-                deaths::frame_returns(thread, stack, values);
-                if stack.top().site().patience.get() != 0 {
-                    let callee_saved = saved.callee_saved.iter().chain([&saved.rbp]).copied();
-                    aside(|| frame_scan::callers(thread, slot, values, callee_saved));
-                }
+                aside(|| deaths::frame_returns_fully(thread, stack, values));
             }
             stack.pop();
             local.stack.set(Some(stack));

@@ -24,15 +24,22 @@ pub struct ReturnSite {
     /// In native code, the native call that keeps what is allocated here or returned to here;
     /// 0 if that function only passes it on.
     pub native_call: u16,
+    /// It lies in a function of the runtime that keeps none of the blocks allocated beneath it.
+    pub keeps_no_block: bool,
     /// The return registers that the code here may use.
     pub live: Registers,
     /// Those that it may return untouched.
     pub passed_on: Registers,
-    /// How many more returns to it have their callers scanned.
+    /// How many more returns to it are searched for dead cycles.
     pub patience: Byte,
 }
 
 impl ReturnSite {
+    #[inline(always)]
+    pub fn is_native(&self) -> bool {
+        self.native_call != 0 || self.role == Some(Role::Runtime)
+    }
+
     /// For a return address about which nothing is known.
     pub const fn unknown() -> ReturnSite {
         ReturnSite {
@@ -43,6 +50,7 @@ impl ReturnSite {
             role: None,
             starts_fiber: false,
             native_call: 0,
+            keeps_no_block: false,
             live: Registers::RETURNED,
             passed_on: Registers::NONE,
             patience: Byte::new(0),
@@ -60,6 +68,8 @@ pub struct Found {
     pub rule: Packed,
     /// The address that was looked up is the stub.
     pub is_mark: bool,
+    /// The site lies in the program's own code, so an allocator's hook needs no more of it.
+    pub is_ordinary: bool,
 }
 
 impl std::ops::Deref for Found {
@@ -75,6 +85,7 @@ impl std::ops::Deref for Found {
 #[repr(align(32))]
 struct Entry {
     address: Word,
+    /// The low bit, which no stub has, is set if the site is not ordinary.
     stub: Word,
     rule: Word,
     site: Link<ReturnSite>,
@@ -83,7 +94,8 @@ struct Entry {
 impl Entry {
     fn fill(&self, address: usize, site: &'static ReturnSite) {
         self.address.set(address);
-        self.stub.set(site.stub);
+        self.stub
+            .set(site.stub | usize::from(site.role != Some(Role::Watched) || site.is_native()));
         self.rule.set(
             if let Exit::By(rule) = site.exit {
                 rule.pack()
@@ -133,11 +145,12 @@ fn known(address: usize) -> Option<Found> {
         .site
         .get()
         .filter(|_| entry.address.get() == address)?;
-    let stub = entry.stub.get();
+    let (stub, is_ordinary) = (entry.stub.get() & !1, entry.stub.get() & 1 == 0);
     Some(Found {
         site,
         stub,
         rule: Packed(entry.rule.get()),
+        is_ordinary,
         is_mark: stub == address,
     })
 }
@@ -149,6 +162,7 @@ pub fn at(address: usize) -> Found {
         stub: 0,
         rule: Packed::END,
         is_mark: false,
+        is_ordinary: false,
     };
     known(address)
         .or_else(|| {

@@ -19,6 +19,8 @@ pub struct Frame {
     /// The lowest of its counted slots, or 0.
     pub lowest_counted: Word,
     pub candidates: List,
+    /// Opaque code has been shown an address in it.
+    pub lent: Flag,
 }
 
 impl Frame {
@@ -54,6 +56,9 @@ pub struct Stack {
     /// The time at which native code was last handed an address in it, and the call.
     pub lent_at: Word,
     pub lent_to: Short,
+    /// The time at which opaque code was last called on it, and the call.
+    pub called_at: Word,
+    pub called: Short,
 }
 
 impl Stack {
@@ -72,6 +77,8 @@ impl Stack {
             shared: Flag::new(false),
             lent_at: Word::new(0),
             lent_to: Short::new(0),
+            called_at: Word::new(0),
+            called: Short::new(0),
         }
     }
 
@@ -97,6 +104,7 @@ impl Stack {
         frame.site.set(Some(site));
         frame.context.set(Some(context));
         frame.lowest_counted.set(0);
+        frame.lent.set(false);
         frame.candidates.reset();
         self.depth.set(depth);
         self.top_slot.set(slot);
@@ -111,6 +119,7 @@ impl Stack {
                 new.site.set(old.site.get());
                 new.context.set(old.context.get());
                 new.lowest_counted.set(old.lowest_counted.get());
+                new.lent.set(old.lent.get());
                 new.candidates.copy_from(&old.candidates);
             }
         });
@@ -150,7 +159,8 @@ impl Stack {
     /// The home, as of now, of an object born at time `birth` whose home was once `earlier`.
     #[inline(always)]
     pub fn home(&self, birth: usize, earlier: u32) -> u32 {
-        self.deepest(earlier, |frame| frame.serial.get() <= birth)
+        self.near_home(birth, earlier)
+            .unwrap_or_else(|| self.deepest(earlier, |frame| frame.serial.get() <= birth))
     }
 
     /// The same, if it takes only a few steps.
@@ -181,6 +191,13 @@ impl Stack {
     pub fn frame_at(&self, slot: usize) -> Option<u32> {
         Some(self.frame_holding(slot))
             .filter(|&depth| depth > 0 && self.frame(depth).slot.get() == slot)
+    }
+
+    /// Whether `address` lies in the innermost marked frame or a younger one, given that the thread
+    /// is on this stack at `rsp`. No object's home is younger, so no slot there needs counting.
+    #[inline(always)]
+    pub fn is_young(&self, address: usize, rsp: usize) -> bool {
+        rsp <= address && address < self.top_slot.get()
     }
 
     /// Whether `address` lies in this stack, given that the thread is on it at `rsp`.

@@ -51,6 +51,19 @@ impl Start {
     }
 }
 
+/// Calls `action` with the call of this function.
+pub fn from_here(mut action: &mut dyn FnMut(Start)) {
+    type Action<'a> = &'a mut dyn FnMut(Start);
+    extern "C" fn run(action: &mut Action, slot: usize, rbp: usize) {
+        action(Start(Cursor { slot, rbp }));
+    }
+    #[unsafe(naked)]
+    extern "C" fn capture(action: &mut Action) {
+        std::arch::naked_asm!("mov rsi, rsp", "mov rdx, rbp", "jmp {}", sym run)
+    }
+    capture(&mut action);
+}
+
 #[inline(always)]
 fn read(address: usize) -> usize {
     // SAFETY: addresses come from a `Start` and the program's unwind tables, and so lie in running
@@ -75,6 +88,7 @@ fn walk(thread: &mut Thread, start: Start, first: Found) -> End {
             stub,
             rule,
             is_mark,
+            ..
         } = found;
         if is_mark {
             let stack = thread.stack;
@@ -197,6 +211,13 @@ pub fn at_event(thread: &mut Thread, local: &Local, start: Start, site: Found) {
     if thread.walked.len() >= LONG_WALK {
         mark_some(thread);
     }
+}
+
+/// At a gate before a native call, marks every frame but that call's own.
+pub fn at_gate(thread: &mut Thread, local: &Local, start: Start) {
+    const SPARED: usize = 2;
+    synchronise(thread, local, start, start.site(), SPARED + 1);
+    mark(thread, SPARED);
 }
 
 #[inline(never)]

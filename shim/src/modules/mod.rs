@@ -42,6 +42,9 @@ pub struct Module {
     /// Room for the shim's code for this module, if there was any within reach.
     pub area: Option<Area>,
     pub cache: Cache,
+    /// The loader may bind to its symbols: it is not in a namespace of `dlmopen`, nor has it run its
+    /// destructors, after which another thread may unmap it at any moment.
+    pub searchable: bool,
     cfi: Option<Option<Cfi>>,
 }
 
@@ -72,13 +75,17 @@ impl Module {
         let has_tables = segments
             .iter()
             .any(|segment| segment.kind == libc::PT_GNU_EH_FRAME);
+        // The list of modules is safe to read only while no other thread can be changing it.
+        let searchable = unused && Elf::all().any(|other| other == elf);
+        let has_functions =
+            has_tables || is_program || elf.symbols().any(|symbol| symbol.is_function());
         let role = role::role(&role::Facts {
             path: &path,
             is_shim: next::is_shim(elf),
             is_program,
             serves_malloc: range.contains(&MALLOC.address()),
             named_native: settings().names_native(&path),
-            patchable: !status::counting() || unused && has_tables,
+            patchable: !status::counting() || searchable && has_tables || !has_functions,
             defines: &|name| elf.symbol(name.as_bytes()).is_some(),
         });
         Module {
@@ -90,6 +97,7 @@ impl Module {
             segments,
             area: None,
             cache: Cache::default(),
+            searchable,
             cfi: None,
         }
     }

@@ -19,6 +19,14 @@ pub fn is_shim(elf: Elf) -> bool {
     elf.dynamic() == &raw const _DYNAMIC as usize
 }
 
+/// The first definition of a symbol in the modules after the shim.
+pub fn definition(name: &str) -> Option<usize> {
+    let mut later = Elf::all().skip_while(|&elf| !is_shim(elf)).skip(1);
+    later
+        .find_map(|elf| elf.symbol(name.as_bytes()))
+        .map(|symbol| symbol.address())
+}
+
 impl Next {
     pub const fn new(name: &'static str) -> Next {
         Next {
@@ -38,10 +46,7 @@ impl Next {
 
     #[cold]
     fn look_up(&self) -> usize {
-        let mut later = Elf::all().skip_while(|&elf| !is_shim(elf)).skip(1);
-        let symbol = later.find_map(|elf| elf.symbol(self.name.as_bytes()));
-        self.address
-            .set(symbol.map_or(0, |symbol| symbol.address()));
+        self.address.set(definition(self.name).unwrap_or(0));
         self.address.get()
     }
 

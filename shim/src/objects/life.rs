@@ -4,14 +4,15 @@ use super::record::{state, traits};
 use super::shadow;
 use super::store::{self, Known};
 use super::tally::Outcome;
-use crate::frames::site::Found;
+use crate::frames::site::{Found, ReturnSite};
+use crate::frames::stack::Stack;
 use crate::frames::stacks;
 use crate::frames::walk::{self, Start};
 use crate::references::{counts, cycles, deaths, frame_scan, revival, sharing};
 use crate::status;
 use crate::system::local::Local;
 use crate::thread::Thread;
-use stackable_format::{Ending, Escape, Place, Role, doubt};
+use stackable_format::{Ending, Escape, Place, doubt};
 
 /// A block that an allocator has just returned.
 #[derive(Clone, Copy)]
@@ -47,19 +48,12 @@ pub fn birth(thread: &mut Thread, local: &Local, caller: Start, site: Found, blo
     );
     object.holds.set(0);
     object.escape.set(Escape::Unknown as u8);
-    // Native code stores what it allocates where the shim cannot see.
-    // That goes for `strdup`'s block too, if native code called it.
-    let keeper = match site.native_call {
-        0 if site.role == Some(Role::Runtime) => stack.top().site().native_call,
-        call => call,
-    };
-    object.native_call.set(keeper);
-    object.doubts.set(if keeper != 0 {
-        doubt::HANDED | doubt::NATIVE_REACH
-    } else {
-        0
-    });
-    object.pinned.set(keeper != 0);
+    object.native_call.set(0);
+    object.doubts.set(0);
+    object.pinned.set(false);
+    if !site.is_ordinary {
+        born_in_native_code(stack, site.site, object);
+    }
     claim_from(thread, object, 0);
 
     stack.clock.set(stack.clock.get() + 1);
@@ -72,6 +66,35 @@ pub fn birth(thread: &mut Thread, local: &Local, caller: Start, site: Found, blo
     }
 }
 
+/// Native code stores what it allocates where the shim cannot see. The call to blame is the one that
+/// watched code made.
+#[inline(never)]
+fn born_in_native_code(stack: &Stack, site: &ReturnSite, object: Known) {
+    const MOST_FRAMES: usize = 32;
+    let callers = (1..=object.birth_depth.get())
+        .rev()
+        .map(|depth| stack.frame(depth).site());
+    let native = std::iter::once(site)
+        .chain(callers)
+        .take_while(|site| site.is_native());
+    if let Some(call) = native
+        .take(MOST_FRAMES)
+        .filter(|site| site.native_call != 0)
+        .last()
+    {
+        object.native_call.set(call.native_call);
+        object.doubts.set(
+            doubt::NATIVE_REACH
+                | if call.keeps_no_block {
+                    0
+                } else {
+                    doubt::HANDED
+                },
+        );
+        object.pinned.set(true);
+    }
+}
+
 /// Claims the object's memory from `offset` on.
 #[inline(always)]
 fn claim_from(thread: &mut Thread, object: Known, offset: usize) {
@@ -80,10 +103,10 @@ fn claim_from(thread: &mut Thread, object: Known, offset: usize) {
     let thorough = object.traits.get() & (traits::SPACED | traits::COLLECTED) != traits::SPACED;
     let claimed = shadow::claim(
         extent.start + offset..extent.end,
-        object.id,
+        object.id(),
         thorough,
         |id| {
-            if let Some(other) = store::by_id(id).filter(|other| other.id != object.id) {
+            if let Some(other) = store::by_id(id).filter(|other| other.id() != object.id()) {
                 displace(thread, other);
             }
         },
@@ -109,6 +132,7 @@ fn displace(thread: &mut Thread, object: Known) {
         }
         _ => {}
     }
+    shadow::disclaim(object.extent(), object.id());
     remove(thread, object);
 }
 
@@ -117,8 +141,10 @@ fn remove(thread: &mut Thread, object: Known) {
     if object.is(traits::STACK) {
         stacks::abandon_within(object.extent());
     }
-    object.each_slot(|_, slot| counts::clear(thread, slot));
-    shadow::disclaim(object.extent(), object.id);
+    object.each_slot(
+        #[inline(always)]
+        |_, slot| counts::clear(thread, slot),
+    );
     thread.spare_ids.give(object);
 }
 
@@ -148,6 +174,7 @@ pub fn free(thread: &mut Thread, local: &Local, caller: Start, site: Found, obje
         }
     }
     thread.ledger.end(&object, outcome);
+    shadow::disclaim_whole(object.extent(), object.id());
     remove(thread, object);
 }
 
@@ -196,7 +223,7 @@ pub fn finish_move(thread: &mut Thread, object: Known, block: Block) {
     } else {
         shadow::common_pages(&old, &new)
     };
-    shadow::disclaim(old.start + same..old.end, object.id);
+    shadow::disclaim(old.start + same..old.end, object.id());
     claim_from(thread, object, same);
     for (offset, reference) in carried {
         if let Some(spot) = shadow::spot(block.start + offset) {

@@ -1,7 +1,7 @@
 //! What is kept for each object.
 
 use super::shadow;
-use super::tally::Tally;
+use crate::frames::context::Context;
 use crate::status;
 use crate::system::cells::{Byte, Flag, Half, Link, Short, Word};
 use stackable_format::Escape;
@@ -34,6 +34,8 @@ pub mod traits {
     pub const SEEN: u8 = 32;
     /// A shadow stack lies in it.
     pub const STACK: u8 = 64;
+    /// Its counted death has [`stackable_format::note::WITH_RESULT`].
+    pub const WITH_RESULT: u8 = 128;
 }
 
 /// The bits of [`Object::holds`].
@@ -51,7 +53,7 @@ pub struct Object {
     pub size: Word,
     /// The time of its birth on its stack's clock.
     pub birth: Word,
-    pub tally: Link<Tally>,
+    pub context: Link<Context>,
     /// The largest size that it had before, if that fits.
     pub former_size: Half,
     /// The id of the stack that it was born on.

@@ -196,10 +196,37 @@ fn pieces(mut range: Range<usize>) -> impl Iterator<Item = (usize, usize)> {
     })
 }
 
+/// The granules of a small range, some of them twice. Sizes vary at random, so a loop over them
+/// would cost a wrong prediction every other time.
+#[inline(always)]
+fn few_granules(range: &Range<usize>) -> Option<[&'static Half; 6]> {
+    let spot = spot(range.start).filter(|_| range.start % PAGE + range.len() <= PAGE)?;
+    let cells = spot.granules(range.len());
+    let last = cells.len().checked_sub(1).filter(|&last| last < 6)?;
+    Some([0, 1, 2, 3, 4, 5].map(|index| &cells[last.min(index)]))
+}
+
 /// Gives a range, which starts at a granule, to an object. `displaced` first gets each id found in
 /// the way; beneath whole pages only if `thorough`, since that reads as much as the block is long.
 #[inline(always)]
 pub fn claim(
+    range: Range<usize>,
+    id: u32,
+    thorough: bool,
+    displaced: impl FnMut(u32),
+) -> Option<()> {
+    if let Some(cells) = few_granules(&range)
+        && cells.iter().fold(0, |any, cell| any | cell.get()) == 0
+        && (!thorough || spot(range.start)?.page().object.get() == 0)
+    {
+        cells.iter().for_each(|cell| cell.set(id));
+        return Some(());
+    }
+    claim_piecewise(range, id, thorough, displaced)
+}
+
+#[inline(never)]
+fn claim_piecewise(
     range: Range<usize>,
     id: u32,
     thorough: bool,
@@ -227,8 +254,17 @@ pub fn claim(
     Some(())
 }
 
-/// Undoes [`claim`], except where another object has moved in.
+/// Undoes [`claim`] for an object whose memory no other can have yet.
 #[inline(always)]
+pub fn disclaim_whole(range: Range<usize>, id: u32) {
+    match few_granules(&range) {
+        Some(cells) => cells.iter().for_each(|cell| cell.set(0)),
+        None => disclaim(range, id),
+    }
+}
+
+/// Undoes [`claim`], except where another object has moved in.
+#[inline(never)]
 pub fn disclaim(range: Range<usize>, id: u32) {
     for (address, length) in pieces(range) {
         let Some(spot) = spot(address) else { continue };
@@ -247,6 +283,13 @@ pub fn disclaim(range: Range<usize>, id: u32) {
 /// How many bytes at the start of two ranges with one start are claimed alike in both.
 pub fn common_pages(one: &Range<usize>, other: &Range<usize>) -> usize {
     (one.end.min(other.end) & !(PAGE - 1)).saturating_sub(one.start)
+}
+
+/// The parts of a range, of any size, whose regions have a leaf.
+pub fn shadowed_parts(range: &Range<usize>) -> impl Iterator<Item = Range<usize>> {
+    let regions = (range.start & !(REGION - 1)..range.end).step_by(REGION);
+    let shadowed = regions.filter(|&start| zone(start).get() && spot(start).is_some());
+    shadowed.map(|start| start.max(range.start)..(start + REGION).min(range.end))
 }
 
 /// Visits each counted slot that starts in a range, with its address.

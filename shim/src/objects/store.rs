@@ -2,7 +2,7 @@
 
 use super::record::{Object, state};
 use crate::status;
-use crate::system::cells::{Half, Word};
+use crate::system::cells::Half;
 use crate::system::lock::{Latch, Lock};
 use crate::system::memory;
 use stackable_format::Stop;
@@ -12,8 +12,7 @@ use std::ptr::NonNull;
 /// Ids pass between threads this many at a time.
 const BATCH: u32 = 256;
 
-static RECORDS: Word = Word::new(0);
-static CAPACITY: Half = Half::new(0);
+static LAST_ID: Half = Half::new(0);
 /// Lower ids mean no object: 0 always, and in a forked child those of the parent's objects.
 static FIRST_ID: Half = Half::new(1);
 static NEXT_ID: Half = Half::new(1);
@@ -23,14 +22,18 @@ pub fn latch() -> &'static Latch {
     &SPARE.latch
 }
 
-/// Reserves `length` bytes for records.
+/// Reserves `length` bytes for records. An id is a record's address over its size, so they must lie
+/// in the lowest 256 GiB; and above where a heap or a virtual machine would like to be.
 pub fn start(length: usize) -> Option<()> {
-    let capacity = (length / size_of::<Object>()) as u32;
-    let records = memory::map_table(length)?;
+    const GIB: usize = 1 << 30;
+    let records = [192 * GIB, 128 * GIB, 64 * GIB]
+        .into_iter()
+        .find_map(|start| memory::map_table_at(start, length))?;
     // SAFETY: leaving the records out of core dumps discards nothing.
     unsafe { memory::advise(&(records..records + length), libc::MADV_DONTDUMP) };
-    RECORDS.set(records);
-    CAPACITY.set(capacity);
+    FIRST_ID.set((records / size_of::<Object>()) as u32);
+    NEXT_ID.set(FIRST_ID.get());
+    LAST_ID.set(((records + length) / size_of::<Object>() - 1) as u32);
     Some(())
 }
 
@@ -40,11 +43,21 @@ pub fn forget_all() {
     SPARE.with(Vec::clear);
 }
 
-/// An object with its id.
+/// An object's record.
 #[derive(Clone, Copy)]
-pub struct Known {
-    pub id: u32,
-    record: &'static Object,
+pub struct Known(&'static Object);
+
+impl Known {
+    #[inline(always)]
+    pub fn id(self) -> u32 {
+        (std::ptr::from_ref(self.0) as usize / size_of::<Object>()) as u32
+    }
+
+    /// Its position among this process's records, below [`count`].
+    #[inline(always)]
+    pub fn index(self) -> usize {
+        self.id().wrapping_sub(FIRST_ID.get()) as usize
+    }
 }
 
 impl std::ops::Deref for Known {
@@ -52,7 +65,7 @@ impl std::ops::Deref for Known {
 
     #[inline(always)]
     fn deref(&self) -> &Object {
-        self.record
+        self.0
     }
 }
 
@@ -60,11 +73,9 @@ impl std::ops::Deref for Known {
 fn record(id: u32) -> Known {
     // SAFETY: every id was handed out by `refill`, below the capacity; zeros are a valid record.
     let record = unsafe {
-        NonNull::new_unchecked(RECORDS.get() as *mut Object)
-            .add(id as usize)
-            .as_ref()
+        NonNull::new_unchecked((id as usize * size_of::<Object>()) as *mut Object).as_ref()
     };
-    Known { id, record }
+    Known(record)
 }
 
 /// The object with an id that was read from the shadow.
@@ -74,8 +85,13 @@ pub(super) fn by_id(id: u32) -> Option<Known> {
 }
 
 /// The ids that objects of this process may have.
-pub fn ids() -> Range<u32> {
+fn ids() -> Range<u32> {
     FIRST_ID.get()..NEXT_ID.get()
+}
+
+/// How many records this process has used.
+pub fn count() -> usize {
+    ids().len()
 }
 
 /// Every object that has not been freed.
@@ -95,7 +111,7 @@ pub mod reference {
 
     #[inline(always)]
     pub fn to(object: Known) -> usize {
-        (object.generation.get() as usize) << 32 & !RELEASED | object.id as usize
+        (object.generation.get() as usize) << 32 | object.id() as usize
     }
 
     /// The object that a reference counts for: none if it is 0, stale or released.
@@ -121,7 +137,7 @@ impl SpareIds {
             self.0
                 .extend(spare.drain(spare.len().saturating_sub(BATCH as usize)..));
             let next = NEXT_ID.get();
-            if self.0.is_empty() && next + BATCH <= CAPACITY.get() {
+            if self.0.is_empty() && LAST_ID.get() - next >= BATCH {
                 NEXT_ID.set(next + BATCH);
                 self.0.extend((next..next + BATCH).rev());
             }
@@ -137,8 +153,8 @@ impl SpareIds {
         object.state.set(state::UNUSED);
         object
             .generation
-            .set(object.generation.get().wrapping_add(1));
-        self.0.push(object.id);
+            .set((object.generation.get() + 1) % (reference::RELEASED >> 32) as u32);
+        self.0.push(object.id());
         if self.0.len() >= 4 * BATCH as usize {
             self.share();
         }

@@ -1,6 +1,6 @@
 //! The write barrier: what a store of one word does to the counts.
 
-use super::{counts, revival, sharing};
+use super::{counts, pieces, revival, sharing};
 use crate::code::hooks::Saved;
 use crate::frames::stack::Stack;
 use crate::frames::walk::{self, Start};
@@ -60,17 +60,21 @@ pub fn store(
     address: usize,
     value: usize,
 ) -> Option<()> {
-    let in_stack = stack.holds(address, rsp);
-    // No object's home is younger than the innermost marked frame.
-    if in_stack && address < stack.top_slot.get() {
+    if !address.is_multiple_of(8) {
+        pieces::unaligned(pace, stack, rsp, address, value)
+    } else if stack.is_young(address, rsp) {
         Some(())
-    } else if !address.is_multiple_of(8) {
-        uncounted(pace, value)
-    } else if in_stack {
+    } else if stack.holds(address, rsp) {
         into_frame(pace, stack, rsp, address, value)
     } else {
         into_memory(pace, stack, rsp, address, value)
     }
+}
+
+/// The same, out of line.
+#[inline(never)]
+pub fn store_slowly(thread: &mut Thread, stack: &Stack, rsp: usize, address: usize, value: usize) {
+    store(thread, stack, rsp, address, value);
 }
 
 /// The first store to a region maps its shadow. Without room for that, nothing there can count.
@@ -82,25 +86,15 @@ fn without_shadow(
     address: usize,
     value: usize,
 ) -> Option<()> {
-    #[cold]
-    fn retry(
-        thread: &mut Thread,
-        stack: &Stack,
-        rsp: usize,
-        address: usize,
-        value: usize,
-    ) -> Option<()> {
-        match shadow::make_spot(address) {
-            Some(_) => store(thread, stack, rsp, address, value),
-            None => uncounted(thread, value),
-        }
-    }
-    pace.rare(|thread| retry(thread, stack, rsp, address, value))?
+    pace.rare(|thread| match shadow::make_spot(address) {
+        Some(_) => store_slowly(thread, stack, rsp, address, value),
+        None => _ = uncounted(thread, value),
+    })
 }
 
-/// For a reference that cannot be counted. In a packed structure, copies would carry it on unseen.
+/// For a reference that cannot be counted.
 #[inline(never)]
-fn uncounted(pace: &mut impl Pace, value: usize) -> Option<()> {
+pub fn uncounted(pace: &mut impl Pace, value: usize) -> Option<()> {
     match counts::target(value) {
         Some(object) => pace.rare(|thread| counts::pin(thread, object, 0)),
         None => Some(()),
@@ -123,6 +117,10 @@ fn into_frame(
     if let Some(object) = counts::target(value) {
         revival::if_dead(pace, object)?;
         let depth = stack.frame_holding(address);
+        // The frame is native if its callee returns to native code.
+        if let call @ 1.. = stack.frame(depth + 1).site().native_call {
+            sharing::pass_on(pace, object, doubt::NATIVE_REACH, call)?;
+        }
         if object.stack.get() != stack.id {
             counts::touched_from(pace, stack, object)?;
         } else if stack.has_run_since(depth + 1, object.birth.get()) {
@@ -158,25 +156,24 @@ fn into_memory(
     }
     revival::if_dead(pace, object)?;
     let holder = objects::in_spot(spot);
-    let mut doubts = 0;
+    let mut doubts = sharing::of_globals();
     if let Some(holder) = holder {
         revival::if_dead(pace, holder)?;
         if holder.holds.get() & holds::COUNTED_SLOTS == 0 {
             holder.holds.set(holder.holds.get() | holds::COUNTED_SLOTS);
         }
         doubts = sharing::reach(holder);
-    }
-    if sharing::is_shared() && holder.is_none_or(|holder| holder.stack.get() != stack.id) {
-        doubts |= doubt::SHARED;
+        if holder.stack.get() != stack.id {
+            doubts |= sharing::of_globals();
+        }
     }
     if doubts & !object.doubts.get() != 0 {
-        pace.rare(|_| {
-            sharing::spread(
-                object,
-                doubts,
-                holder.map_or(0, |holder| holder.native_call.get()),
-            )
-        })?;
+        sharing::pass_on(
+            pace,
+            object,
+            doubts,
+            holder.map_or(0, |holder| holder.native_call.get()),
+        )?;
     }
     object.escapes_to(if holder.is_some() {
         Escape::Heap

@@ -18,13 +18,6 @@ fn is_local(thread: &Thread, rsp: usize, range: &Range<usize>) -> bool {
     rsp <= range.start && range.end <= thread.stack.top_slot.get()
 }
 
-/// One word is being stored.
-#[inline(never)]
-pub fn store(thread: &mut Thread, rsp: usize, address: usize, value: usize) {
-    let stack = thread.stack;
-    barrier::store(thread, stack, rsp, address, value);
-}
-
 /// The range is being overwritten.
 #[inline(always)]
 pub fn clear(thread: &mut Thread, rsp: usize, range: Range<usize>) {
@@ -64,7 +57,7 @@ pub unsafe fn copy(thread: &mut Thread, rsp: usize, to: usize, from: usize, leng
         // SAFETY: the caller's promise.
         for (address, value) in unsafe { memory::words(from + skew..from.saturating_add(length)) } {
             if shadow::may_be_address(value) {
-                store(thread, rsp, to + (address - from), value);
+                barrier::store_slowly(thread, thread.stack, rsp, to + (address - from), value);
             }
         }
     }
@@ -76,11 +69,11 @@ pub fn fill(thread: &mut Thread, rsp: usize, range: Range<usize>, value: usize) 
     if objects::at(value).is_some() {
         range
             .step_by(8)
-            .for_each(|address| store(thread, rsp, address, value));
+            .for_each(|address| barrier::store_slowly(thread, thread.stack, rsp, address, value));
     }
 }
 
-/// Native code is copying or shuffling the range, so its references can no longer be followed. The
+/// Native code is copying the range, so its references can no longer be followed. The
 /// range may be invalid: the kernel answers that with an error, and programs rely on it.
 #[inline(always)]
 pub fn export(thread: &mut Thread, rsp: usize, range: Range<usize>, call: u16) {

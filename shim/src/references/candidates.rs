@@ -35,10 +35,6 @@ impl List {
         self.limit.set(other.limit.get());
     }
 
-    pub fn length(&self) -> u32 {
-        self.length.get()
-    }
-
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
         self.head.get() == 0
@@ -123,6 +119,16 @@ impl Candidates {
         }
         self.used.set(index);
         index
+    }
+
+    /// The objects on a list, candidates or not.
+    pub fn listed(&self, list: &List) -> Vec<Known> {
+        let node = |index: u32| (index != 0).then(|| self.nodes.at(index as usize));
+        let nodes = std::iter::successors(node(list.head.get()), |each| node(each.next.get()));
+        nodes
+            .take(list.length.get() as usize)
+            .filter_map(|each| reference::target(each.reference.get()))
+            .collect()
     }
 
     /// Takes the next object that is still a candidate off a list.

@@ -8,16 +8,22 @@ use crate::objects::record::state;
 use crate::objects::store::{self, Known, reference};
 use crate::system::memory;
 use crate::thread::Thread;
+use rustc_hash::FxHashMap;
+
+/// How many returns to one site are searched in vain before that stops.
+pub const PATIENCE: u8 = 4;
+/// The most objects that a search at a return looks at.
+const MOST_AT_RETURN: usize = 1 << 12;
 
 /// Some live objects, as a graph.
-struct Objects<F> {
+struct Objects<P, F> {
     members: Vec<Known>,
-    /// For each id, its position among the members plus 1, or 0.
-    positions: Vec<u32>,
+    /// An object's position among the members.
+    position: P,
     may_be_held: F,
 }
 
-impl<F: Fn(Known) -> bool> Graph for Objects<F> {
+impl<P: Fn(Known) -> Option<usize>, F: Fn(Known) -> bool> Graph for Objects<P, F> {
     fn size(&self) -> usize {
         self.members.len()
     }
@@ -41,10 +47,8 @@ impl<F: Fn(Known) -> bool> Graph for Objects<F> {
         holder.each_slot(|_, slot| {
             let child = reference::target(slot.get())
                 .filter(|child| child.stack.get() == holder.stack.get());
-            if let Some(&position @ 1..) =
-                child.and_then(|child| self.positions.get(child.id as usize))
-            {
-                visit(position as usize - 1);
+            if let Some(position) = child.and_then(&self.position) {
+                visit(position);
             }
         });
     }
@@ -66,22 +70,72 @@ pub fn declare_dead(
     let members: Vec<Known> = store::all()
         .filter(|&object| object.state.get() == state::LIVE && chosen(object))
         .collect();
-    let mut positions = vec![0; members.last().map_or(0, |last| last.id as usize + 1)];
+    let mut positions = vec![0; members.last().map_or(0, |last| last.index() + 1)];
     members
         .iter()
         .zip(1..)
-        .for_each(|(object, position)| positions[object.id as usize] = position);
-    let objects = Objects {
-        members,
-        positions,
-        may_be_held,
-    };
+        .for_each(|(object, position)| positions[object.index()] = position);
+    let position = |object: Known| (*positions.get(object.index())? as usize).checked_sub(1);
+    declare_among(
+        thread,
+        Objects {
+            members,
+            position,
+            may_be_held,
+        },
+    )
+}
+
+fn declare_among(
+    thread: &mut Thread,
+    objects: Objects<impl Fn(Known) -> Option<usize>, impl Fn(Known) -> bool>,
+) -> Vec<Known> {
     let dead = graph::dead(&objects).into_iter().map(|(node, home)| {
         objects.members[node].stamp.set(home);
         objects.members[node]
     });
     dead.filter(|&object| deaths::declare(thread, object))
         .collect()
+}
+
+/// As the innermost frame returns, looks for dead cycles among `suspects` and the young objects that
+/// they reach. The scan at exit would give those the same homes, but they would count as alive until
+/// then. `last` says that this is the return's last look.
+pub fn at_return(thread: &mut Thread, suspects: &[Known], last: bool) {
+    let stack = thread.stack;
+    let (depth, frame) = (stack.depth.get(), stack.top());
+    let patience = &frame.site().patience;
+    if last && patience.get() > 0 {
+        patience.set(patience.get() - 1);
+    }
+    if suspects.is_empty() || last && !thread.result_dies {
+        return;
+    }
+    let (mut members, mut positions, mut pending) =
+        (Vec::new(), FxHashMap::default(), suspects.to_vec());
+    while let Some(object) = pending.pop().filter(|_| members.len() < MOST_AT_RETURN) {
+        let is_young = object.stack.get() == stack.id && object.birth.get() >= frame.serial.get();
+        if is_young && object.state.get() == state::LIVE && !positions.contains_key(&object.id()) {
+            positions.insert(object.id(), members.len());
+            members.push(object);
+            object.each_slot(|_, slot| pending.extend(reference::target(slot.get())));
+        }
+    }
+    let position = |object: Known| positions.get(&object.id()).copied();
+    let dead = declare_among(
+        thread,
+        Objects {
+            members,
+            position,
+            may_be_held: |object: Known| object.stamp.get() < depth,
+        },
+    );
+    if !dead.is_empty() {
+        patience.set(PATIENCE);
+        dead.into_iter()
+            .for_each(|object| deaths::release(thread, object));
+        deaths::end_frame(thread, stack, true);
+    }
 }
 
 /// When one thread last looked for cycles among collected objects.

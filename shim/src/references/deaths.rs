@@ -1,13 +1,15 @@
 //! What dies when a frame ends.
 
-use super::{counts, revival, sharing};
+use super::{counts, cycles, revival, sharing};
 use crate::frames::stack::{Frame, Stack};
 use crate::frames::stacks;
-use crate::objects::record::state;
+use crate::objects;
+use crate::objects::record::{state, traits};
 use crate::objects::shadow;
 use crate::objects::store::{Known, reference};
 use crate::objects::tally::Outcome;
 use crate::status;
+use crate::system::cells::Word;
 use crate::thread::{Pace, Thread};
 use crate::translate::registers::Registers;
 use stackable_format::{Ending, Escape, Place, doubt};
@@ -24,28 +26,6 @@ pub struct Returned<'a> {
     pub rcx: usize,
     /// `xmm0` and `xmm1`.
     pub vectors: &'a [usize; 4],
-}
-
-impl Returned<'_> {
-    #[inline(always)]
-    pub fn all(self) -> [(Registers, usize); 7] {
-        use Registers as R;
-        let vector = |index: usize| {
-            (
-                if index < 2 { R::XMM0 } else { R::XMM1 },
-                self.vectors[index],
-            )
-        };
-        [
-            (R::RAX, self.rax),
-            (R::RDX, self.rdx),
-            (R::RCX, self.rcx),
-            vector(0),
-            vector(1),
-            vector(2),
-            vector(3),
-        ]
-    }
 }
 
 /// The innermost frame is returning.
@@ -105,13 +85,13 @@ fn returns_value(
     object.escapes_to(Escape::Returned);
     match frame.site().native_call {
         0 => Some(()),
-        call => pace.rare(|_| sharing::spread(object, doubt::NATIVE_REACH, call)),
+        call => sharing::pass_on(pace, object, doubt::NATIVE_REACH, call),
     }
 }
 
 /// Whether some caller may use the register that the innermost frame returns.
 #[inline(always)]
-pub fn is_used(stack: &Stack, register: Registers) -> bool {
+fn is_used(stack: &Stack, register: Registers) -> bool {
     let top = stack.depth.get();
     for depth in (top.saturating_sub(MOST_RETURNS) + 1..top + 1).rev() {
         let site = stack.frame(depth).site();
@@ -120,6 +100,31 @@ pub fn is_used(stack: &Stack, register: Registers) -> bool {
         }
     }
     true
+}
+
+/// The innermost frame is returning, and anything may happen.
+///
+/// An object in `rax` that no caller uses may be a stale value or a result that is ignored; only
+/// the function's type tells. So it dies last, and a note marks what dies with it.
+pub fn frame_returns_fully(thread: &mut Thread, stack: &Stack, values: Returned) {
+    let frame = stack.top();
+    let suspects = if frame.site().patience.get() > 0 {
+        stack.candidates.listed(&frame.candidates)
+    } else {
+        Vec::new()
+    };
+    let is_young =
+        |object: &Known| object.stack.get() == stack.id && object.birth.get() >= frame.serial.get();
+    let result = objects::at(values.rax).filter(|object| is_young(object) && !object.is_dead());
+    let held = Word::new(0);
+    counts::replace(thread, stack, &held, result);
+    frame_returns(thread, stack, values);
+    cycles::at_return(thread, &suspects, false);
+    thread.result_dies = result.is_some();
+    counts::clear(thread, &held);
+    end_frame(thread, stack, true);
+    cycles::at_return(thread, &suspects, true);
+    thread.result_dies = false;
 }
 
 /// The frames deeper than `depth` have ended without returning. `announced` says that no count has
@@ -196,6 +201,7 @@ pub fn counted_outcome(object: Known) -> Outcome {
 /// Enters an object's death, with its stamp as its home, unless another thread is freeing it.
 pub fn declare(thread: &mut Thread, object: Known) -> bool {
     sharing::settle_doubts(object);
+    object.set(traits::WITH_RESULT, thread.result_dies);
     let died = object
         .state
         .0

@@ -3,11 +3,11 @@
 use super::roots::{self, Exit, Kind, Readable};
 use super::{counts, cycles, revival};
 use crate::objects::record::{state, traits};
-use crate::objects::shadow;
 use crate::objects::store::{self, Known, reference};
 use crate::objects::tally::Outcome;
+use crate::objects::{self, shadow};
 use crate::thread::Thread;
-use stackable_format::{Ending, Place, doubt};
+use stackable_format::{Ending, Escape, Place, doubt};
 
 /// Returns whether the scan could be done.
 pub fn run(thread: &mut Thread, exit: &Exit) -> bool {
@@ -20,7 +20,7 @@ pub fn run(thread: &mut Thread, exit: &Exit) -> bool {
         |object: Known| object.stack.get() != own_stack && cycles::stamp_is_running(object);
 
     let mut marks = Marks {
-        reached: vec![false; store::ids().end as usize],
+        reached: vec![false; store::count()],
         pending: Vec::new(),
     };
     for root in roots::all(thread, exit, &readable) {
@@ -31,13 +31,22 @@ pub fn run(thread: &mut Thread, exit: &Exit) -> bool {
     store::all()
         .filter(|&object| object.is_candidate() && may_be_held(object))
         .for_each(|object| marks.reach(object));
-    while let Some(object) = marks.pending.pop() {
-        revival::if_dead(thread, object);
-        if object.state.get() == state::LIVE && !object.is(traits::POINTER_FREE) {
-            readable.each_word(object.start.get()..object.end(), |address, value| {
-                marks.word(address, value, Kind::NearAllocator)
+    marks.trace(thread, &readable);
+    // Memory that the program mapped itself is too large to scan, but its slots are counted.
+    if store::all().any(|object| {
+        !marks.has(object) && !object.is_dead() && object.escape.get() >= Escape::Global as u8
+    }) {
+        for mapping in readable.mappings().iter().flat_map(shadow::shadowed_parts) {
+            shadow::each_counted(mapping, |address, slot| {
+                let object = reference::target(slot.get()).filter(|&object| !marks.has(object));
+                if object.is_some_and(|object| object.escape.get() >= Escape::Global as u8)
+                    && objects::at(address).is_none()
+                {
+                    marks.word(address, readable.word(address), Kind::Plain);
+                }
             });
         }
+        marks.trace(thread, &readable);
     }
 
     cycles::declare_dead(thread, |object| !marks.has(object), may_be_held);
@@ -69,13 +78,24 @@ struct Marks {
 impl Marks {
     fn has(&self, object: Known) -> bool {
         self.reached
-            .get(object.id as usize)
+            .get(object.index())
             .is_none_or(|&reached| reached)
+    }
+
+    fn trace(&mut self, thread: &mut Thread, readable: &Readable) {
+        while let Some(object) = self.pending.pop() {
+            revival::if_dead(thread, object);
+            if object.state.get() == state::LIVE && !object.is(traits::POINTER_FREE) {
+                readable.each_word(object.start.get()..object.end(), |address, value| {
+                    self.word(address, value, Kind::NearAllocator)
+                });
+            }
+        }
     }
 
     fn reach(&mut self, object: Known) {
         if !self.has(object) {
-            self.reached[object.id as usize] = true;
+            self.reached[object.index()] = true;
             self.pending.push(object);
         }
     }

@@ -2,7 +2,7 @@
 
 use super::candidates::FIRST_LIMIT;
 use super::counts;
-use super::deaths::{self, Returned};
+use super::deaths;
 use crate::frames::stack::Stack;
 use crate::objects::record::traits;
 use crate::objects::store::Known;
@@ -11,12 +11,8 @@ use crate::thread::Thread;
 
 /// A frame is scanned at most once for each this many words that it has, in new candidates.
 const WORDS_PER_CANDIDATE: usize = 256;
-/// How many returns to one site have their callers scanned in vain before that stops.
-pub const PATIENCE: u8 = 12;
-/// The most frames, words and candidates of a frame that such a scan looks at.
-const CALLERS: u32 = 4;
-const CALLERS_WORDS: usize = 1024;
-const CALLERS_CANDIDATES: u32 = 64;
+/// A function's arguments on the stack lie above its return address, and are taken to end within this.
+const ARGUMENT_BYTES: usize = 4096;
 
 /// At a birth, with the shadow stack up to date: scans a frame that has gathered many candidates.
 #[inline(always)]
@@ -36,9 +32,12 @@ fn tidy(thread: &mut Thread) {
         let (mut kept, mut words) = (sweep(thread, depth, |_| true), 0);
         if kept >= FIRST_LIMIT as usize / 2 {
             let (registers, rsp) = memory::callee_saved();
+            let end = (frame.slot.get() + ARGUMENT_BYTES)
+                .min(stack.frame(depth - 1).slot.get())
+                .max(frame.slot.get());
             // SAFETY: from this thread's stack pointer to a frame that is running on the same stack.
-            let values = unsafe { memory::words(rsp..frame.slot.get()) }.map(|word| word.1);
-            words = frame.slot.get().saturating_sub(rsp) / 8;
+            let values = unsafe { memory::words(rsp..end) }.map(|word| word.1);
+            words = end.saturating_sub(rsp) / 8;
             seeing(stack, values.chain(registers), || {
                 kept = sweep(thread, depth, is_seen)
             });
@@ -48,50 +47,6 @@ fn tidy(thread: &mut Thread) {
         list.limit.set(limit.try_into().unwrap_or(u32::MAX));
     }
     stack.candidates.crowded.set(0);
-}
-
-/// As a frame returns, with its return address at `slot`: a caller may have given it the only
-/// reference to an older object. Then what the frame stored in that object dies with the frame.
-pub fn callers(
-    thread: &mut Thread,
-    slot: usize,
-    returned: Returned,
-    callee_saved: impl Iterator<Item = usize>,
-) {
-    let stack = thread.stack;
-    let (top, patience) = (stack.depth.get(), &stack.top().site().patience);
-    patience.set(patience.get().saturating_sub(1));
-    let is_near =
-        |&depth: &u32| stack.frame(depth).slot.get().saturating_sub(slot) / 8 <= CALLERS_WORDS;
-    let is_worth =
-        |&depth: &u32| (1..=CALLERS_CANDIDATES).contains(&stack.frame(depth).candidates.length());
-    let depths: Vec<u32> = (1..top)
-        .rev()
-        .take(CALLERS as usize)
-        .take_while(is_near)
-        .filter(is_worth)
-        .collect();
-    let Some(&outermost) = depths.last() else {
-        return;
-    };
-
-    // SAFETY: frames that are running on this thread's stack.
-    let values =
-        unsafe { memory::words(slot + 8..stack.frame(outermost).slot.get()) }.map(|word| word.1);
-    let results = returned
-        .all()
-        .into_iter()
-        .filter(|result| deaths::is_used(stack, result.0))
-        .map(|result| result.1);
-    seeing(stack, values.chain(callee_saved).chain(results), || {
-        depths
-            .iter()
-            .for_each(|&depth| _ = sweep(thread, depth, is_seen));
-    });
-    if !stack.top().candidates.is_empty() {
-        patience.set(PATIENCE);
-        deaths::end_frame(thread, stack, true);
-    }
 }
 
 fn is_seen(object: Known) -> bool {

@@ -5,13 +5,13 @@ use crate::code::area;
 use crate::code::emit::read_gate_marker;
 use crate::code::hooks::Saved;
 use crate::frames::stacks;
+use crate::objects::shadow;
 use crate::system::cells::{Growing, Half, Link, forever};
 use crate::system::cold::{aside, direction_is_down};
-use crate::system::memory::{self, RED_ZONE};
+use crate::system::memory::{self, ADDRESS_BITS, RED_ZONE};
 use crate::thread::{self, Thread};
 use stackable_format::doubt;
 use std::ops::Range;
-use std::sync::atomic::Ordering::Relaxed;
 
 /// What happens beyond a gate. Numbers in the first group are positions among a call's arguments.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -21,6 +21,8 @@ pub enum Effect {
         to: u8,
         from: u8,
     },
+    /// The same as `memcpy`, in units of 4 bytes.
+    CopiesWide,
     Clears {
         length: u8,
     },
@@ -28,7 +30,7 @@ pub enum Effect {
     StoresEnd {
         slot: u8,
     },
-    /// It sends away or shuffles a buffer whose size is the product of two arguments, or one.
+    /// It sends away a buffer whose size is the product of two arguments, or one.
     Exports {
         buffer: u8,
         size: u8,
@@ -69,8 +71,13 @@ pub enum Effect {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Gate {
     pub effect: Effect,
-    /// The arguments that may be kept, one bit each; bit 6 stands for those on the stack.
+    /// The arguments that may be kept, one bit each; and the words of those on the stack.
     pub kept: u8,
+    pub stack_words: u8,
+    /// The position of a `printf` format, which tells how many of those arguments there are.
+    pub format: Option<u8>,
+    /// It leads to native code other than the runtime's.
+    pub opaque: bool,
     /// The id of the native call, or 0.
     pub call: u16,
 }
@@ -79,8 +86,6 @@ pub struct Gate {
 const SENDS: [libc::c_long; 3] = [libc::SYS_write, libc::SYS_pwrite64, libc::SYS_sendto];
 /// No more than this can be written at once, and a bogus length must not take long.
 const LONGEST_WRITE: usize = 1 << 31;
-
-pub const STACK_ARGUMENTS: u8 = 1 << 6;
 
 static FIRST_GATE: Link<Gate> = Link::none();
 static GATES: Growing<Link<Gate>> = Growing::of_one(&FIRST_GATE);
@@ -91,6 +96,9 @@ impl Gate {
         Gate {
             effect,
             kept: 0,
+            stack_words: 0,
+            opaque: false,
+            format: None,
             call: 0,
         }
     }
@@ -130,57 +138,14 @@ pub extern "C" fn on_gate(_: usize, _: usize, saved: &mut Saved) {
             if !matches!(gate.effect, Effect::PinsSpilled { .. }) {
                 barrier::find_stack(thread, local, saved);
             }
-            if gate.kept != 0 {
-                aside(|| hand_over(thread, gate, saved));
+            if gate.kept | gate.stack_words != 0 || gate.opaque {
+                aside(|| lending::hand_over(thread, gate, saved));
             }
             if apply(thread, gate, saved) {
                 local.lose();
             }
         },
     );
-}
-
-/// Taints the arguments that native code may keep.
-fn hand_over(thread: &mut Thread, gate: &Gate, saved: &Saved) {
-    /// Arguments on the stack cannot be counted, so this many words are taken for them.
-    const STACK_WORDS: usize = 8;
-    let (stack, rsp) = (thread.stack, saved.slot());
-    let harmless = [
-        libc::SYS_futex,
-        libc::SYS_getrandom,
-        libc::SYS_gettid,
-        libc::SYS_statx,
-    ];
-    if gate.effect == Effect::SystemCall && harmless.contains(&(saved.rdi as libc::c_long)) {
-        return;
-    }
-    let mut doubts = doubt::NATIVE_REACH;
-    if gate.effect == Effect::StartsThread {
-        doubts |= doubt::SHARED;
-    }
-    let in_registers = saved
-        .arguments()
-        .into_iter()
-        .enumerate()
-        .filter(|(index, _)| gate.kept >> index & 1 != 0);
-    let first = rsp + 8 + RED_ZONE + 8;
-    let end = if gate.kept & STACK_ARGUMENTS != 0 {
-        (first + STACK_WORDS * 8).min(stack.base_slot.get())
-    } else {
-        first
-    };
-    // SAFETY: between the stack pointer and a running frame.
-    for (_, value) in in_registers.chain(unsafe { memory::words(first..end) }) {
-        if let Some(object) = counts::target(value).filter(|object| !object.is_dead()) {
-            sharing::spread(object, doubts, gate.call);
-            if object.doubts.0.fetch_or(doubt::HANDED, Relaxed) & doubt::HANDED == 0 {
-                object.native_call.set(gate.call);
-            }
-        }
-        if stack.holds(value, rsp) {
-            lending::lend(stack, rsp, value, doubts, gate.call);
-        }
-    }
 }
 
 #[inline(always)]
@@ -210,6 +175,7 @@ fn apply(thread: &mut Thread, gate: &Gate, saved: &Saved) -> bool {
     let mut copy = None;
     match gate.effect {
         Effect::Copies { to, from } => copy = Some((argument(to), argument(from), saved.rdx)),
+        Effect::CopiesWide => copy = Some((saved.rdi, saved.rsi, saved.rdx.saturating_mul(4))),
         Effect::StringMove { size, repeats } => {
             let (below, length) = string_extent(saved, size, repeats);
             copy = Some((
@@ -249,7 +215,7 @@ fn apply_rare(thread: &mut Thread, gate: &Gate, saved: &Saved) -> bool {
                 .for_each(|object| sharing::spread(object, doubt::SHARED, 0));
         }
         Effect::StoresEnd { slot } if argument(slot) != 0 && saved.rdi != 0 => {
-            bulk::store(thread, rsp, argument(slot), saved.rdi);
+            barrier::store_slowly(thread, thread.stack, rsp, argument(slot), saved.rdi);
         }
         Effect::Exports {
             buffer,
@@ -283,9 +249,10 @@ fn apply_rare(thread: &mut Thread, gate: &Gate, saved: &Saved) -> bool {
         Effect::PinsSpilled { size } => unsafe {
             bulk::pin_values(thread, span(rsp + 8 + RED_ZONE, size.into()), 0)
         },
-        Effect::Unmaps if saved.rsi <= 1 << 31 => {
+        Effect::Unmaps if saved.rsi <= 1 << ADDRESS_BITS => {
             stacks::abandon_within(span(saved.rdi, saved.rsi));
-            bulk::clear(thread, rsp, span(saved.rdi, saved.rsi));
+            shadow::shadowed_parts(&span(saved.rdi, saved.rsi))
+                .for_each(|part| bulk::clear(thread, rsp, part));
         }
         Effect::StartsThread => sharing::note_thread(),
         Effect::StartsFiber => sharing::note_fiber(),

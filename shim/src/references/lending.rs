@@ -1,19 +1,123 @@
-//! What native code can reach when it is handed an address in the stack.
+//! What native code can reach once it is called: its arguments, and all that they lead to.
+//!
+//! *Opaque* code is native code other than the runtime's. It may also read globals, call the
+//! program back for references, and look again at memory that it was shown before.
 
-use super::{counts, sharing};
+use super::gate::{Effect, Gate};
+use super::{counts, formats, sharing};
+use crate::code::hooks::Saved;
 use crate::frames::stack::Stack;
-use crate::system::memory;
+use crate::frames::walk::{self, Start};
+use crate::objects::shadow;
+use crate::objects::store::reference;
+use crate::system::local::local;
+use crate::system::memory::{self, RED_ZONE};
+use crate::thread::Thread;
 use stackable_format::doubt;
+use std::ffi::CStr;
+use std::sync::atomic::Ordering::Relaxed;
 
-/// Past this many words, the doubt falls on every object of the stack instead.
+/// Past this many words of lent frames, the doubt falls on every object of the stack instead.
 const MOST_WORDS: usize = 4096;
+/// The size that a structure in a global is taken to have.
+const GLOBAL_SIZE: usize = 512;
+const HARMLESS_SYSTEM_CALLS: [libc::c_long; 4] = [
+    libc::SYS_futex,
+    libc::SYS_getrandom,
+    libc::SYS_gettid,
+    libc::SYS_statx,
+];
 
-/// Gives doubts to whatever the frame that holds `address` refers to, and so on through the frames
-/// that it points into. The thread must be on `stack`, at `rsp`.
-pub fn lend(stack: &Stack, rsp: usize, address: usize, doubts: u8, call: u16) {
-    // Another thread may look again at any time.
-    sharing::expose_stack(stack, doubts & doubt::SHARED, call);
-    let mut frames = vec![stack.frame_holding(address)];
+/// At a call of native code that may keep something.
+pub fn hand_over(thread: &mut Thread, gate: &Gate, saved: &Saved) {
+    if gate.effect == Effect::SystemCall
+        && HARMLESS_SYSTEM_CALLS.contains(&(saved.rdi as libc::c_long))
+    {
+        return;
+    }
+    let rsp = saved.slot();
+    let doubts = doubt::NATIVE_REACH
+        | if gate.effect == Effect::StartsThread {
+            doubt::SHARED
+        } else {
+            0
+        };
+    // SAFETY: the function is about to read its format.
+    let format = gate
+        .format
+        .filter(|&position| saved.argument(position) != 0)
+        .map(|position| {
+            (position, unsafe {
+                CStr::from_ptr(saved.argument(position) as _)
+            })
+        });
+    let arguments = format.and_then(|(position, text)| {
+        Some(usize::from(position) + 1 + formats::integer_arguments(text.to_bytes())?)
+    });
+    let stack_words = arguments.map_or(gate.stack_words.into(), |count| count.saturating_sub(6));
+    let in_registers = (0..arguments.map_or(6, |count| count.min(6) as u8))
+        .filter(|position| gate.kept >> position & 1 != 0)
+        .map(|position| saved.argument(position));
+    let first = rsp + 8 + RED_ZONE + 8;
+    let end = (first + stack_words * 8).min(thread.stack.base_slot.get());
+    // SAFETY: between the stack pointer and a running frame.
+    let on_stack = unsafe { memory::words(first..end) }.map(|word| word.1);
+
+    let mut lent = Vec::new();
+    for value in in_registers
+        .chain(on_stack)
+        .filter(|&value| shadow::may_be_address(value))
+    {
+        let object = counts::target(value).filter(|object| !object.is_dead());
+        if let Some(object) = object {
+            sharing::spread(object, doubts, gate.call);
+            if object.doubts.0.fetch_or(doubt::HANDED, Relaxed) & doubt::HANDED == 0 {
+                object.native_call.set(gate.call);
+            }
+        }
+        if thread.stack.holds(value, rsp) {
+            lent.push(value);
+        } else if object.is_none() {
+            shadow::each_counted(value..value.saturating_add(GLOBAL_SIZE), |_, slot| {
+                reference::target(slot.get())
+                    .into_iter()
+                    .for_each(|held| sharing::spread(held, doubts, gate.call));
+            });
+        }
+    }
+
+    if !lent.is_empty() {
+        // Marking the frames tells them apart, now and at later calls.
+        // SAFETY: the trampoline's own call, with the `rbp` that it saved.
+        walk::at_gate(thread, local(), unsafe { Start::new(rsp, saved.rbp) });
+        // Another thread may look again at any time.
+        sharing::expose_stack(thread.stack, doubts & doubt::SHARED, gate.call);
+    }
+    let stack = thread.stack;
+    let mut frames: Vec<u32> = lent
+        .iter()
+        .map(|&address| stack.frame_holding(address))
+        .collect();
+    if gate.opaque {
+        stack.called_at.set(stack.clock.get());
+        stack.called.set(gate.call);
+        frames
+            .iter()
+            .for_each(|&depth| stack.frame(depth).lent.set(true));
+        thread.lent.extend(&frames);
+        thread
+            .lent
+            .retain(|&depth| depth <= stack.depth.get() && stack.frame(depth).lent.get());
+        thread.lent.sort_unstable();
+        thread.lent.dedup();
+        frames.clone_from(&thread.lent);
+    }
+    lend(stack, first, frames, doubts, gate.call);
+}
+
+/// Gives doubts to whatever some frames refer to, and so on through the frames that they point
+/// into. The innermost frame of the stack starts at `rsp`.
+fn lend(stack: &Stack, rsp: usize, mut frames: Vec<u32>, doubts: u8, call: u16) {
     let (mut scanned, mut words) = (0, 0);
     while let Some(&depth) = frames.get(scanned) {
         scanned += 1;

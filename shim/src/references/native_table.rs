@@ -13,8 +13,10 @@ pub struct Behaviour {
     /// The arguments that it may keep, or store somewhere other than its result; one bit each.
     pub kept: u8,
     pub effect: Effect,
-    /// It takes variable arguments, so it may read `xmm0` and `xmm1` as well.
+    /// It takes variable arguments, some of which may be on the stack.
     pub variadic: bool,
+    /// The position of its `printf` format.
+    pub format: Option<u8>,
 }
 
 const fn plain(arity: u8) -> Behaviour {
@@ -23,6 +25,7 @@ const fn plain(arity: u8) -> Behaviour {
         kept: 0,
         effect: Effect::None,
         variadic: false,
+        format: None,
     }
 }
 
@@ -45,6 +48,13 @@ const VARIADIC: Behaviour = Behaviour {
     ..plain(6)
 };
 
+const fn formats(position: u8) -> Behaviour {
+    Behaviour {
+        format: Some(position),
+        ..VARIADIC
+    }
+}
+
 /// Names are as [`plain_name`] leaves them. Of two names for one address, the earlier is shown.
 const TABLE: &[(Behaviour, &str)] = &[
     (
@@ -52,6 +62,7 @@ const TABLE: &[(Behaviour, &str)] = &[
         "memcpy memmove mempcpy",
     ),
     (with(plain(3), Effect::Copies { to: 1, from: 0 }), "bcopy"),
+    (with(plain(3), Effect::CopiesWide), "wmemcpy wmemmove"),
     (with(plain(3), Effect::Clears { length: 2 }), "memset"),
     (
         with(plain(2), Effect::Clears { length: 1 }),
@@ -100,7 +111,7 @@ const TABLE: &[(Behaviour, &str)] = &[
                 count: Some(2),
             },
         ),
-        "fwrite qsort",
+        "fwrite",
     ),
     (
         with(
@@ -108,10 +119,10 @@ const TABLE: &[(Behaviour, &str)] = &[
             Effect::Exports {
                 buffer: 0,
                 size: 1,
-                count: Some(2),
+                count: None,
             },
         ),
-        "qsort_r",
+        "mremap",
     ),
     (with(plain(2), Effect::Unmaps), "munmap"),
     (
@@ -120,7 +131,13 @@ const TABLE: &[(Behaviour, &str)] = &[
     ),
     (with(keeps(3, 0b100), Effect::StartsThread), "thrd_create"),
     (
-        with(keeps(6, 0b111_1001), Effect::StartsFiber),
+        with(
+            Behaviour {
+                kept: 0b11_1001,
+                ..VARIADIC
+            },
+            Effect::StartsFiber,
+        ),
         "makecontext",
     ),
     (
@@ -217,7 +234,7 @@ const TABLE: &[(Behaviour, &str)] = &[
     (
         plain(3),
         "memcmp bcmp pthread_timedjoin_np pthread_getname_np pthread_setaffinity_np sched_setaffinity sem_clockwait pthread_mutex_clocklock close_range dup3 sigtimedwait mincore confstr ttyname_r memcmpeq memchr memrchr strncmp strncasecmp strncpy stpncpy strncat strlcpy strlcat \
-         strxfrm strerror_r xpg_strerror_r strptime wmemcpy wmemmove wmemset wmemchr wmemcmp wcsncmp \
+         strxfrm strerror_r xpg_strerror_r strptime wmemset wmemchr wmemcmp wcsncmp \
          wcsncpy wcsxfrm mbstowcs wcstombs mbtowc mbrlen wcrtomb fgets fgetws getline fseek fseeko freopen \
          vfprintf vsprintf vasprintf vdprintf vsscanf vfscanf dcgettext ngettext setenv newlocale open \
          read readv readlink lseek fcntl chown fchown unlinkat mkdirat getdents getrandom poll waitpid \
@@ -228,25 +245,35 @@ const TABLE: &[(Behaviour, &str)] = &[
     ),
     (
         plain(4),
-        "memmem memccpy fread getdelim vsnprintf vswprintf strftime wcsftime mbrtowc mbrtoc32 mbsrtowcs \
+        "qsort memmem memccpy fread getdelim vsnprintf vswprintf strftime wcsftime mbrtowc mbrtoc32 mbsrtowcs \
          wcsrtombs assert_fail pread recv openat fstatat faccessat readlinkat renameat utimensat \
          posix_fadvise clock_nanosleep wait4 accept4 socketpair epoll_wait inet_ntop getaddrinfo regerror \
          glob pthread_cond_clockwait divti3 udivti3 modti3 umodti3",
     ),
     (
         plain(5),
-        "bsearch lfind regexec iconv statx select setsockopt getsockopt dcngettext mbsnrtowcs wcsnrtombs",
+        "qsort_r bsearch lfind regexec iconv statx select setsockopt getsockopt dcngettext mbsnrtowcs wcsnrtombs",
     ),
     (plain(6), "mmap recvfrom posix_spawn posix_spawnp"),
     (
         VARIADIC,
-        "printf fprintf sprintf snprintf asprintf dprintf wprintf fwprintf swprintf scanf fscanf sscanf \
-         swscanf syslog error error_at_line err errx warn warnx execl execlp execle",
+        "wprintf fwprintf swprintf scanf fscanf sscanf \
+         swscanf error_at_line execl execlp execle",
     ),
+    (formats(0), "printf warn warnx"),
+    (
+        formats(1),
+        "fprintf sprintf asprintf dprintf syslog err errx",
+    ),
+    (formats(2), "snprintf error"),
 ];
 
 /// These allocate a block only to return it, so it is as good as the caller's own.
 const PASS_BLOCK_ON: &[&str] = &["strdup", "strndup", "wcsdup"];
+
+/// These free or give away every block that they allocate, but by ways that cannot be followed.
+const KEEP_NO_BLOCK: &str = "asprintf vasprintf getline getdelim realpath canonicalize_file_name getcwd \
+    get_current_dir_name backtrace_symbols scandir tempnam";
 
 static BY_NAME: LazyLock<FxHashMap<&str, (usize, Behaviour)>> = LazyLock::new(|| {
     let named = TABLE
@@ -284,10 +311,23 @@ fn plain_name(symbol: &str) -> (&str, u8) {
 pub fn behaviour(symbol: &str) -> Option<Behaviour> {
     let (name, added) = plain_name(symbol);
     let (_, behaviour) = BY_NAME.get(name)?;
+    // A fortified variant takes a flag before its format, and one with a buffer also its size.
+    let fortified = if matches!(name, "sprintf" | "snprintf") {
+        added
+    } else {
+        added.min(1)
+    };
     Some(Behaviour {
+        format: behaviour.format.map(|position| position + fortified),
         arity: (behaviour.arity + added).min(6),
         ..*behaviour
     })
+}
+
+pub fn keeps_no_block(symbol: &str) -> bool {
+    KEEP_NO_BLOCK
+        .split_whitespace()
+        .any(|name| name == plain_name(symbol).0)
 }
 
 pub fn passes_block_on(symbol: &str) -> bool {
@@ -326,6 +366,10 @@ mod tests {
         assert_eq!(behaviour("__isoc23_strtol_l").unwrap().arity, 4);
         assert_eq!(behaviour("__longjmp_chk").unwrap().effect, Effect::Jumps);
         assert_eq!(behaviour("fopen64"), behaviour("fopen"));
+        assert_eq!(
+            ["__printf_chk", "__snprintf_chk"].map(|name| behaviour(name).unwrap().format),
+            [Some(1), Some(4)]
+        );
         assert_eq!(behaviour("hsearch"), None);
         assert!(rank("strchr") < rank("index") && rank("strdup") < rank("__strdup"));
     }

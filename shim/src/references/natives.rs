@@ -1,9 +1,10 @@
 //! Names native functions, and makes the gates through which watched code calls them.
 
-use super::gate::{Effect, Gate, STACK_ARGUMENTS};
+use super::gate::{Effect, Gate};
 use super::native_table::{self, Behaviour};
+use super::sharing;
 use crate::code::emit::{GATE_MARKER, NEAR_JUMP};
-use crate::modules::Module;
+use crate::modules::{Module, next};
 use crate::program::Program;
 use crate::recording;
 use crate::settings::settings;
@@ -13,6 +14,8 @@ use rustc_hash::FxHashMap;
 use stackable_format::{NativeCall, Role};
 use std::collections::hash_map::Entry;
 
+/// The words taken for arguments on the stack where they cannot be counted.
+const UNCOUNTED_WORDS: u8 = 8;
 const GENERATED: &str = "generated code";
 
 #[derive(Default)]
@@ -120,6 +123,14 @@ pub fn keeper(program: &mut Program, function: usize) -> u16 {
     program.natives.id(&name)
 }
 
+/// Whether a function of the runtime keeps none of the blocks that it allocates.
+pub fn keeps_no_block(program: &mut Program, function: usize) -> bool {
+    let is_runtime = program
+        .known(function)
+        .is_some_and(|number| program.modules[number].role == Role::Runtime);
+    is_runtime && native_table::keeps_no_block(&name(program, function))
+}
+
 /// What is known of a function in glibc, libgcc, the allocator or the shim.
 pub fn behaviour(program: &mut Program, function: usize) -> Option<Behaviour> {
     let module = &program.modules[program.known(function)?];
@@ -132,53 +143,72 @@ fn gate(program: &mut Program, function: usize) -> Option<Gate> {
     let module = program
         .known(function)
         .map(|number| &program.modules[number]);
-    let is_allocator =
-        module.is_some_and(|module| matches!(module.role, Role::Allocator | Role::Shim));
+    let role = module.map(|module| module.role);
     let is_maths = module.is_some_and(|module| {
         module.role == Role::Runtime && module.file_name().starts_with(b"libm.")
     });
     let strict = settings().strict_native;
-    let (effect, kept) = match behaviour(program, function) {
-        Some(Behaviour { effect, .. }) if is_allocator => (effect, 0),
-        None if is_allocator || is_maths && !strict => (Effect::None, 0),
-        Some(Behaviour {
-            effect,
-            arity,
-            variadic,
-            ..
-        }) if strict => {
-            let effect = if effect == Effect::SystemCall {
+    let gate = match (behaviour(program, function), role) {
+        (Some(known), Some(Role::Allocator)) => Gate::of(known.effect),
+        (None, Some(Role::Allocator | Role::Shim)) => return None,
+        (None, _) if is_maths && !strict => return None,
+        (Some(known), _) if strict => Gate {
+            kept: (1 << known.arity) - 1,
+            format: known.format,
+            stack_words: if known.variadic { UNCOUNTED_WORDS } else { 0 },
+            ..Gate::of(if known.effect == Effect::SystemCall {
                 Effect::None
             } else {
-                effect
+                known.effect
+            })
+        },
+        (Some(known), _) => Gate {
+            kept: known.kept,
+            stack_words: if known.variadic && known.kept != 0 {
+                UNCOUNTED_WORDS
+            } else {
+                0
+            },
+            ..Gate::of(known.effect)
+        },
+        (None, _) => {
+            let kept = registers::arguments_read(program, function);
+            // One that reads every register may be variadic, or hand its arguments on.
+            let least = if kept & 1 << 5 != 0 {
+                UNCOUNTED_WORDS
+            } else {
+                0
             };
-            (
-                effect,
-                ((1 << arity) - 1) | if variadic { STACK_ARGUMENTS } else { 0 },
-            )
-        }
-        Some(Behaviour { effect, kept, .. }) => (effect, kept),
-        None => {
-            let read = registers::arguments_read(program, function);
-            (
-                Effect::Jumps,
-                read | if read & 1 << 5 != 0 {
-                    STACK_ARGUMENTS
-                } else {
-                    0
-                },
-            )
+            let stack_words = registers::stack_words_read(program, function).max(least);
+            Gate {
+                kept,
+                stack_words,
+                opaque: role != Some(Role::Runtime),
+                ..Gate::of(Effect::Jumps)
+            }
         }
     };
-    if effect == Effect::None && kept == 0 {
+    if gate.opaque {
+        sharing::note_opaque_code();
+    }
+    if gate == Gate::of(Effect::None) {
         return None;
     }
     let name = name(program, function);
     Some(Gate {
-        effect,
-        kept,
         call: program.natives.id(&name),
+        ..gate
     })
+}
+
+/// The shim's export that stands for a function. A module loaded with `RTLD_DEEPBIND`, or one that
+/// calls `__libc_malloc`, is bound past it.
+fn stand_in(program: &mut Program, function: usize) -> Option<usize> {
+    let module = &program.modules[program.known(function)?];
+    let name =
+        (module.role == Role::Runtime).then(|| program.natives.export(module, function))??;
+    let export = program.modules[0].elf.symbol(name.as_bytes())?;
+    (next::definition(name) == Some(function)).then(|| export.address())
 }
 
 /// Where watched code must go in order to reach `destination`, which is the native `function` or
@@ -186,6 +216,9 @@ fn gate(program: &mut Program, function: usize) -> Option<Gate> {
 pub fn entrance(program: &mut Program, function: usize, destination: usize) -> Option<usize> {
     if let Some(&known) = program.natives.entrances.get(&(function, destination)) {
         return Some(known);
+    }
+    if let Some(export) = stand_in(program, function) {
+        return entrance(program, export, export);
     }
     let entrance = match gate(program, function) {
         None => destination,

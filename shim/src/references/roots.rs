@@ -10,7 +10,7 @@ use crate::thread::{self, Thread};
 use stackable_format::Role;
 use std::ops::Range;
 
-/// The readable mappings of the process, in address order.
+/// The private, readable mappings of the process, in address order.
 pub struct Readable(Vec<Range<usize>>);
 
 impl Readable {
@@ -29,9 +29,14 @@ impl Readable {
             let (end, rest) = rest.split_once(' ')?;
             let range =
                 usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?;
-            rest.starts_with('r').then_some(range)
+            // A shared mapping may reach past its file's end.
+            (rest.starts_with('r') && rest.get(3..4) == Some("p")).then_some(range)
         };
         Readable(maps.lines().filter_map(mapping).collect())
+    }
+
+    pub fn mappings(&self) -> &[Range<usize>] {
+        &self.0
     }
 
     fn parts(&self, range: Range<usize>) -> impl Iterator<Item = Range<usize>> {
@@ -52,7 +57,7 @@ impl Readable {
         }
     }
 
-    fn word(&self, address: usize) -> usize {
+    pub fn word(&self, address: usize) -> usize {
         let mut word = 0;
         self.each_word(address..address.saturating_add(8), |_, value| word = value);
         word

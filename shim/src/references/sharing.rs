@@ -5,17 +5,32 @@ use crate::frames::stack::Stack;
 use crate::frames::stacks;
 use crate::objects::record::{holds, traits};
 use crate::objects::store::{Known, reference};
-use crate::system::cells::Flag;
+use crate::system::cells::{Byte, Flag};
+use crate::thread::Pace;
 use stackable_format::{Escape, doubt};
 use std::sync::atomic::Ordering::Relaxed;
 
+/// A doubt that is never recorded: the object has been within reach of a global. It becomes
+/// [`doubt::NATIVE_REACH`] if opaque code is called while the object lives.
+const PUBLIC: u8 = 1 << 7;
+
 static THREADS: Flag = Flag::new(false);
 static FIBERS: Flag = Flag::new(false);
-static SHARED: Flag = Flag::new(false);
+/// The doubts that a global passes on. There are none until something could read it unseen.
+static OF_GLOBALS: Byte = Byte::new(0);
+
+#[inline(always)]
+pub fn of_globals() -> u8 {
+    OF_GLOBALS.get()
+}
+
+pub fn note_opaque_code() {
+    OF_GLOBALS.0.fetch_or(PUBLIC, Relaxed);
+}
 
 pub fn note_thread() {
     THREADS.set(true);
-    SHARED.set(true);
+    OF_GLOBALS.0.fetch_or(doubt::SHARED, Relaxed);
 }
 
 pub fn has_fibers() -> bool {
@@ -24,7 +39,7 @@ pub fn has_fibers() -> bool {
 
 pub fn note_fiber() {
     FIBERS.set(true);
-    SHARED.set(true);
+    OF_GLOBALS.0.fetch_or(doubt::SHARED, Relaxed);
 }
 
 /// Whether the process has had a second thread.
@@ -36,7 +51,7 @@ pub fn has_threads() -> bool {
 /// Whether it has had a second thread or a fiber.
 #[inline(always)]
 pub fn is_shared() -> bool {
-    SHARED.get()
+    of_globals() & doubt::SHARED != 0
 }
 
 /// The doubts that an object passes on to whatever it holds. While the process was alone nothing
@@ -45,8 +60,17 @@ pub fn is_shared() -> bool {
 pub fn reach(object: Known) -> u8 {
     let early =
         is_shared() && object.is(traits::BORN_ALONE) && object.escape.get() >= Escape::Heap as u8;
-    object.doubts.get() & (doubt::NATIVE_REACH | doubt::SHARED)
-        | if early { doubt::SHARED } else { 0 }
+    object.doubts.get() & !doubt::HANDED | if early { doubt::SHARED } else { 0 }
+}
+
+/// Like [`spread`], which is rare unless the object holds nothing.
+#[inline(always)]
+pub fn pass_on(pace: &mut impl Pace, object: Known, doubts: u8, call: u16) -> Option<()> {
+    if object.holds.get() != 0 && doubts & !object.doubts.get() != 0 {
+        return pace.rare(|_| spread(object, doubts, call));
+    }
+    mark(object, doubts, call);
+    Some(())
 }
 
 /// Gives doubts to an object and to all that it reaches. Each object gains each doubt once, so
@@ -123,6 +147,12 @@ pub fn settle_doubts(object: Known) {
             doubts |= doubt::NATIVE_REACH;
             object.native_call.set(stack.lent_to.get());
         }
+        if stack.called_at.get() >= object.birth.get()
+            && doubts & (PUBLIC | doubt::NATIVE_REACH) == PUBLIC
+        {
+            doubts |= doubt::NATIVE_REACH;
+            object.native_call.set(stack.called.get());
+        }
     }
-    object.doubts.set(doubts);
+    object.doubts.set(doubts & !PUBLIC);
 }

@@ -13,6 +13,8 @@ use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
 pub struct Local {
     /// The thread is inside a hook. Other hooks do nothing, and signals are deferred.
     busy: Flag,
+    /// A hook has faulted, and the program's handler for that is running.
+    pub faulted: Flag,
     /// It is inside the real allocator, called by the shim.
     pub forwarding: Flag,
     /// The shadow stack that the thread runs on. It is none, and the thread *lost*, if control may
@@ -102,6 +104,13 @@ impl Local {
         compiler_fence(SeqCst);
         if self.deferred.get() != 0 {
             self.admit_deferred();
+        }
+    }
+
+    /// Before a jump or a landing: if that leaves the handler of a hook's fault, the hook is over.
+    pub fn leave_faulted_hook(&self) {
+        if self.faulted.0.swap(false, SeqCst) {
+            self.end();
         }
     }
 

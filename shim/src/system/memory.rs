@@ -82,6 +82,18 @@ pub fn map_table(length: usize) -> Option<usize> {
     map_far(length)
 }
 
+/// The same at exactly `start`.
+pub fn map_table_at(start: usize, length: usize) -> Option<usize> {
+    let start = map(
+        start,
+        length,
+        PROT_READ | PROT_WRITE,
+        libc::MAP_FIXED_NOREPLACE,
+    )?;
+    ALLOWANCE.fetch_sub(length, Relaxed);
+    Some(start)
+}
+
 /// Sets the allowance of [`map_table`], and returns how much of it one table may reserve up front.
 pub fn allow_for_limits() -> usize {
     const AMPLE: usize = 1 << 36;

@@ -6,7 +6,7 @@ use crate::code::emit::{self, Emitter, Forward, at, thread_local};
 use crate::code::hooks::Hook;
 use crate::system::local::{self, Local};
 use crate::system::memory::{self, RED_ZONE};
-use iced_x86::Register::{self, RDI, RSI, RSP};
+use iced_x86::Register::{self, RCX, RDI, RSI, RSP};
 use iced_x86::{Code, Instruction, MemoryOperand};
 
 /// How far a barrier lowers `rsp`: the red zone, then `rsi` and `rdi`.
@@ -98,6 +98,45 @@ pub fn stored_words(emitter: &mut Emitter, hook: usize, instruction: &Instructio
             emitter.call(hook);
         }
     });
+}
+
+/// A barrier for the aligned word whose last byte the instruction has just stored, if there is one.
+pub fn completed_word(emitter: &mut Emitter, hook: usize, instruction: &Instruction) {
+    let mut past = operand(instruction, RED_ZONE + 8);
+    past.displacement += 1;
+    past.displ_size = past.displ_size.max(1);
+    emitter.skip_red_zone();
+    emitter.push(RCX);
+    // Of the address after the byte, times 32, the low byte is zero just at the end of a word.
+    emitter.lea(RCX, past);
+    emitter.lea(
+        RCX,
+        MemoryOperand::with_base_index_scale(Register::None, RCX, 8),
+    );
+    emitter.lea(
+        RCX,
+        MemoryOperand::with_base_index_scale(Register::None, RCX, 4),
+    );
+    emitter.put(Instruction::with2(
+        Code::Movzx_r32_rm8,
+        Register::ECX,
+        Register::CL,
+    ));
+    let completed = emitter.forward(Code::Jrcxz_rel8_64);
+    let restore = |emitter: &mut Emitter| {
+        emitter.pop(RCX);
+        emitter.return_to_red_zone();
+    };
+    restore(emitter);
+    let done = emitter.forward(Code::Jmp_rel8_64);
+    emitter.bind(completed);
+    restore(emitter);
+    around(emitter, instruction, |emitter| {
+        emitter.lea(RDI, at(RDI, -7));
+        emitter.load(RSI, at(RDI, 0));
+        emitter.call(hook);
+    });
+    emitter.bind(done);
 }
 
 pub fn gate(emitter: &mut Emitter, area: &Area, number: u32) {

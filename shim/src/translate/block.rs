@@ -28,6 +28,7 @@ struct Source<'a> {
     displacement: usize,
     fixed_slot: Option<usize>,
     returns_twice: bool,
+    copies_byte: bool,
     exit: Exit,
 }
 
@@ -82,6 +83,8 @@ pub fn translate(module: &mut Module, shared: Shared, start: usize) -> Option<us
             },
             returns_twice: (instruction.is_call_near() || instruction.is_call_near_indirect())
                 && module.returns_twice(&instruction),
+            copies_byte: instruction.code() == Code::Mov_rm8_r8
+                && stores::copies_byte(&instruction, &instructions),
             exit: Exit::Unknown,
         });
         instructions.push(instruction);
@@ -241,7 +244,11 @@ impl Builder<'_> {
         } else {
             None
         };
-        let need = stores::need(instruction, following, rule, &mut self.info);
+        let need = if source.copies_byte {
+            Need::LastByte
+        } else {
+            stores::need(instruction, following, rule, &mut self.info)
+        };
 
         let start = self.emitter.here();
         self.before(need, rest);
@@ -304,6 +311,10 @@ impl Builder<'_> {
             Need::Words(words) => {
                 let hook = self.area.hook(Hook::Store(stores::flags(&rest[1..])));
                 barriers::stored_words(&mut self.emitter, hook, &rest[0], words);
+            }
+            Need::LastByte => {
+                let hook = self.area.hook(Hook::Store(stores::flags(&rest[1..])));
+                barriers::completed_word(&mut self.emitter, hook, &rest[0]);
             }
             Need::Exchange(first, second) => {
                 let failed = self.emitter.forward(Code::Jne_rel8_64);

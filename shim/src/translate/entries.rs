@@ -17,6 +17,10 @@ const LONGEST_INSTRUCTION: usize = 15;
 
 /// Patches a module none of whose code is running. On failure it is left as it was.
 pub fn patch(module: &mut Module) -> Option<()> {
+    if module.segments(libc::PT_GNU_EH_FRAME, 0).next().is_none() {
+        // Only a module of data is watched without unwind tables.
+        return Some(());
+    }
     let count = module.cfi()?.function_count();
     let mut patches: Vec<(usize, [u8; PATCH])> = Vec::with_capacity(count);
     for number in 0..count {

@@ -1,20 +1,19 @@
 //! Sees through the procedure linkage table and the global offset table.
 
 use crate::modules::Module;
-use crate::modules::elf::Elf;
 use crate::modules::next::Next;
+use crate::program::Program;
 use crate::system::memory;
 use iced_x86::{Code, Instruction, Register};
+use stackable_format::Role;
 
 /// What a slot leads to.
 #[derive(Clone, Copy)]
 pub enum Binding {
     Bound(usize),
-    /// The loader binds it on first use, by way of `resolver`. It will most likely choose `function`,
-    /// and certainly if that is the `only` definition.
+    /// The loader binds the name on first use, by way of `resolver`.
     Lazy {
-        function: Option<usize>,
-        only: bool,
+        name: &'static [u8],
         resolver: usize,
     },
 }
@@ -100,19 +99,29 @@ impl Module {
             .flatten()
         {
             None => Binding::Bound(value),
-            Some(name) => {
-                let mut definitions = Elf::all().filter_map(|elf| Some((elf, elf.symbol(name)?)));
-                let symbol = definitions.next();
-                // Only glibc's resolvers are known to be safe to run ahead of time.
-                let safe = symbol.filter(|(elf, symbol)| {
-                    !symbol.is_indirect() || elf.name().ends_with(b"/libc.so.6")
-                });
-                Binding::Lazy {
-                    function: safe.map(|(_, symbol)| symbol.address()),
-                    only: definitions.next().is_none(),
-                    resolver: value,
-                }
-            }
+            Some(name) => Binding::Lazy {
+                name,
+                resolver: value,
+            },
         }
+    }
+}
+
+impl Program {
+    /// The function that the loader will most likely bind a name to, and whether it has no other.
+    pub fn predict(&self, name: &[u8]) -> Option<(usize, bool)> {
+        // The shim is adopted first, but searched after the executable.
+        let order = [1, 0]
+            .into_iter()
+            .chain(2..self.modules.len())
+            .map(|number| &self.modules[number]);
+        let mut definitions = order
+            .filter(|module| module.searchable)
+            .filter_map(|module| Some((module.role, module.elf.symbol(name)?)));
+        // Only glibc's resolvers are known to be safe to run ahead of time.
+        let (_, first) = definitions
+            .next()
+            .filter(|(role, symbol)| !symbol.is_indirect() || *role == Role::Runtime)?;
+        Some((first.address(), definitions.next().is_none()))
     }
 }

@@ -1,10 +1,12 @@
 //! Which registers a piece of code may use before it overwrites them.
 
-use iced_x86::{FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, Register};
+use iced_x86::{
+    Code, FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, Register,
+};
 use rustc_hash::FxHashMap;
 
 /// The instructions that one search may look at. What it has not settled by then is unknown.
-const BUDGET: usize = 200;
+const BUDGET: usize = 600;
 
 bitflags::bitflags! {
     /// The registers that pass arguments and results. The six integer arguments come first.
@@ -71,16 +73,60 @@ impl Usage {
 pub trait Listing {
     fn decode(&mut self, address: usize) -> Option<Instruction>;
     /// The usage of the function that a call or jump enters; none for a jump within a function.
-    fn callee(&mut self, branch: &Instruction) -> Option<Usage>;
+    fn callee(&mut self, branch: &Instruction, constants: Constants) -> Option<Usage>;
+    /// The word at an address, if it never changes.
+    fn constant_at(&mut self, address: usize) -> Option<usize>;
+}
+
+/// What a path has put in the registers that pass formats, and in `rax`, through which unoptimised
+/// code moves those and makes its calls. 0 is unknown.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct Constants([usize; 3]);
+
+impl Constants {
+    const TRACKED: [Registers; 3] = [Registers::RDI, Registers::RSI, Registers::RAX];
+
+    pub fn of(self, register: Register) -> Option<usize> {
+        let index = Self::TRACKED
+            .iter()
+            .position(|&each| each == Registers::of(register))?;
+        Some(self.0[index]).filter(|&value| value != 0)
+    }
+
+    fn after(
+        mut self,
+        instruction: &Instruction,
+        changed: Registers,
+        listing: &mut impl Listing,
+    ) -> Self {
+        let address = instruction
+            .is_ip_rel_memory_operand()
+            .then(|| instruction.ip_rel_memory_address() as usize);
+        if let Some(index) = Self::TRACKED.iter().position(|&each| each == changed) {
+            let value = match instruction.code() {
+                Code::Lea_r64_m => address,
+                Code::Mov_r64_rm64 if address.is_some() => {
+                    address.and_then(|address| listing.constant_at(address))
+                }
+                Code::Mov_r64_rm64 | Code::Mov_rm64_r64 => self.of(instruction.op1_register()),
+                Code::Mov_r32_imm32 => Some(instruction.immediate32() as usize),
+                _ => None,
+            };
+            self.0[index] = value.unwrap_or(0);
+        } else if Self::TRACKED.iter().any(|&each| changed.contains(each)) {
+            self = Self::default();
+        }
+        self
+    }
 }
 
 pub fn usage(listing: &mut impl Listing, start: usize, wanted: Registers) -> Usage {
     let mut found = Usage::default();
     let mut info = InstructionInfoFactory::new();
-    let mut searched = FxHashMap::<usize, Registers>::default();
-    let (mut pending, mut budget) = (vec![(start, wanted)], BUDGET);
-    while let Some((address, held)) = pending.pop() {
-        let before = searched.entry(address).or_default();
+    let mut searched = FxHashMap::<(usize, Constants), Registers>::default();
+    let (mut pending, mut budget) = (vec![(start, wanted, Constants::default())], BUDGET);
+    while let Some((address, held, constants)) = pending.pop() {
+        let before = searched.entry((address, constants)).or_default();
         let mut held = held - *before - (found.read & found.written);
         *before |= held;
         if held.is_empty() {
@@ -91,7 +137,8 @@ pub fn usage(listing: &mut impl Listing, start: usize, wanted: Registers) -> Usa
             continue;
         };
         budget -= 1;
-        let (read, written) = accesses(&instruction, &mut info);
+        let (read, written, changed) = accesses(&instruction, &mut info);
+        let constants = constants.after(&instruction, changed, listing);
         found.read |= held & read;
         found.written |= held & written;
         held -= written;
@@ -105,7 +152,7 @@ pub fn usage(listing: &mut impl Listing, start: usize, wanted: Registers) -> Usa
                 | FlowControl::Interrupt
         );
         let callee = (is_branch && !held.is_empty())
-            .then(|| listing.callee(&instruction))
+            .then(|| listing.callee(&instruction, constants))
             .flatten();
         let mut kept = held;
         if let Some(callee) = callee {
@@ -116,21 +163,25 @@ pub fn usage(listing: &mut impl Listing, start: usize, wanted: Registers) -> Usa
             kept -= callee.written;
         }
         match (flow, callee) {
-            (FlowControl::Next | FlowControl::Interrupt, _) => pending.push((next, held)),
-            (FlowControl::Call | FlowControl::IndirectCall, Some(_)) => pending.push((next, kept)),
+            (FlowControl::Next | FlowControl::Interrupt, _) => {
+                pending.push((next, held, constants))
+            }
+            (FlowControl::Call | FlowControl::IndirectCall, Some(_)) => {
+                pending.push((next, kept, Constants::default()))
+            }
             (FlowControl::Return, _) => found.passed_on |= held,
             (FlowControl::Exception, _) => {}
             (FlowControl::ConditionalBranch, Some(_)) => {
                 found.passed_on |= kept;
-                pending.push((next, held));
+                pending.push((next, held, constants));
             }
             (_, Some(_)) => found.passed_on |= kept,
             (FlowControl::ConditionalBranch, None) => pending.extend([
-                (instruction.near_branch_target() as usize, held),
-                (next, held),
+                (instruction.near_branch_target() as usize, held, constants),
+                (next, held, constants),
             ]),
             (FlowControl::UnconditionalBranch, None) => {
-                pending.push((instruction.near_branch_target() as usize, held))
+                pending.push((instruction.near_branch_target() as usize, held, constants))
             }
             (_, None) => found.unknown |= held,
         }
@@ -138,26 +189,30 @@ pub fn usage(listing: &mut impl Listing, start: usize, wanted: Registers) -> Usa
     found
 }
 
-/// The registers of which an instruction reads enough for a pointer, and those that it replaces.
+/// The registers of which an instruction reads enough for a pointer, those that it replaces, and
+/// those that it may change at all.
 fn accesses(
     instruction: &Instruction,
     info: &mut InstructionInfoFactory,
-) -> (Registers, Registers) {
-    let (mut read, mut written) = (Registers::NONE, Registers::NONE);
+) -> (Registers, Registers, Registers) {
+    let [mut read, mut written, mut changed] = [Registers::NONE; 3];
     if instruction.mnemonic() == Mnemonic::Vzeroupper {
-        return (read, written);
+        return (read, written, changed);
     }
     for used in info.info(instruction).used_registers() {
         let (register, size) = (Registers::of(used.register()), used.register().size());
         if size >= 8 && !matches!(used.access(), OpAccess::Write | OpAccess::CondWrite) {
             read |= register;
         }
+        if !matches!(used.access(), OpAccess::Read | OpAccess::CondRead) {
+            changed |= register;
+        }
         // Writing the low 8 or 16 bits may only be tagging a pointer.
         if size >= 4 && matches!(used.access(), OpAccess::Write | OpAccess::ReadWrite) {
             written |= register;
         }
     }
-    (read, written)
+    (read, written, changed)
 }
 
 #[cfg(test)]
@@ -176,7 +231,10 @@ mod tests {
                 .find(|each| each.ip() == address as u64)
                 .copied()
         }
-        fn callee(&mut self, branch: &Instruction) -> Option<Usage> {
+        fn constant_at(&mut self, _: usize) -> Option<usize> {
+            None
+        }
+        fn callee(&mut self, branch: &Instruction, _: Constants) -> Option<Usage> {
             branch.is_call_near().then_some(self.1)
         }
     }

@@ -97,11 +97,12 @@ fn through_slot(
 ) -> Destination {
     match program.modules[module].binding(slot) {
         Binding::Bound(function) => follow(program, function, stubs_left),
-        Binding::Lazy {
-            function,
-            only,
-            resolver,
-        } => {
+        Binding::Lazy { name, resolver } => {
+            let predicted = program.predict(name);
+            let (function, only) = (
+                predicted.map(|found| found.0),
+                predicted.is_some_and(|found| found.1),
+            );
             // mold's resolver needs the number that its stub loads; a patched stub would loop.
             let way = stub
                 .filter(|&stub| !program.modules[module].is_patched(stub))

@@ -19,6 +19,8 @@ pub enum Need {
     Exchange(Register, Option<Register>),
     /// A barrier after it for each of this many words, read back from memory.
     Words(usize),
+    /// A barrier after it for the word that it ends, if it copies the last byte of one.
+    LastByte,
     /// It stores some lanes of this register, who knows where.
     Scatter(Register),
     Gate(Effect),
@@ -59,7 +61,11 @@ pub fn need(
     }
     let has_frame_pointer = rule.is_some_and(|rule| rule.base != Base::Rsp);
     let base = instruction.memory_base();
-    if instruction.memory_index() == Register::None
+    // A reference in a packed local must be seen, since a copy of that may carry it in pieces.
+    let is_packed = instruction.code() == Code::Mov_rm64_r64
+        && !instruction.memory_displacement64().is_multiple_of(8);
+    if !is_packed
+        && instruction.memory_index() == Register::None
         && (base == Register::RSP || base == Register::RBP && has_frame_pointer)
     {
         return Need::Nothing;
@@ -144,15 +150,40 @@ fn leaves_frame(following: &[Instruction]) -> bool {
 /// In a function without a frame, such a load is more often hand-written code that will return
 /// through the address, and must stay in the translation.
 fn loads_return_address(instruction: &Instruction, rule: Rule) -> bool {
-    let base = match rule.base {
-        Base::Rsp if rule.offset > 8 => Register::RSP,
-        Base::Rbp => Register::RBP,
-        _ => return false,
-    };
     instruction.code() == Code::Mov_r64_rm64
-        && instruction.memory_base() == base
-        && instruction.memory_index() == Register::None
-        && instruction.memory_displacement64() as i64 == i64::from(rule.offset) - 8
+        && rule != Rule::ENTRY
+        && rule.above_frame(instruction) == Some(-8)
+}
+
+impl Rule {
+    /// Where an instruction's memory operand lies relative to the CFA, if the rule tells.
+    pub fn above_frame(self, instruction: &Instruction) -> Option<i64> {
+        let base = match self.base {
+            Base::Rsp => Register::RSP,
+            Base::Rbp => Register::RBP,
+            Base::LoadedFromRbp => return None,
+        };
+        let is_direct =
+            instruction.memory_base() == base && instruction.memory_index() == Register::None;
+        is_direct.then(|| instruction.memory_displacement64() as i64 - i64::from(self.offset))
+    }
+}
+
+/// Whether a store of a byte looks like a step of a loop that copies or swaps memory: through a
+/// plain pointer, from a register that one of the instructions `before` it loaded.
+pub fn copies_byte(store: &Instruction, before: &[Instruction]) -> bool {
+    let source = store.op1_register().full_register();
+    let last_write = before.iter().rev().take(16).find(|each| {
+        each.op0_register().full_register() == source
+            && !matches!(each.mnemonic(), Mnemonic::Cmp | Mnemonic::Test)
+    });
+    store.code() == Code::Mov_rm8_r8
+        && matches!(store.memory_displacement64() as i64, 0 | -1)
+        && (store.memory_base() != Register::RSP
+            && !store.is_ip_rel_memory_operand()
+            && store.segment_prefix() == Register::None)
+        && last_write
+            .is_some_and(|load| load.op1_kind() == OpKind::Memory && load.memory_size().size() == 1)
 }
 
 /// Whether the code may read an arithmetic flag before writing it. A callee is taken not to.
