@@ -7,7 +7,7 @@ pub mod workloads;
 
 use libtest_mimic::{Arguments, Failed, Trial};
 use std::process::ExitCode;
-use support::{Outcome, STACKABLE, Scratch, Site};
+use support::{Outcome, STACKABLE, Scratch};
 use workloads::{WORKLOADS, Workload};
 
 const SCALE: f64 = 0.02;
@@ -39,14 +39,7 @@ fn check(workload: &Workload) -> Result<(), Failed> {
         assert!(!report.has_note("stopped"), "{}", report.0["notes"]);
 
         // A wrapper taken for an owner would leave all the program's objects at a site or two.
-        let is_own = |site: &Site| {
-            site.text("module")
-                .rsplit('/')
-                .next()
-                .unwrap()
-                .starts_with(workload.module)
-        };
-        let own_sites = report.sites().filter(is_own).count();
+        let own_sites = report.sites_in(workload.module).count();
         assert!(
             own_sites >= 5,
             "only {own_sites} sites are in {} with {mode:?}",

@@ -25,6 +25,7 @@ mod recording;
 pub mod render;
 mod report;
 mod symbols;
+mod words;
 
 pub use analysis::{Options, analyse};
 pub use error::{Defect, Error};

@@ -162,6 +162,16 @@ fn children_are_followed_unless_told_and_can_be_reported_apart() {
 }
 
 #[test]
+fn copies_of_a_program_without_debug_information_share_their_sites() {
+    let scratch = crate::subject_built_with("-g0 -Wl,--build-id");
+    scratch
+        .sh("mkdir copy; cp subject copy; \"$STACKABLE\" run -o out sh -c './subject; copy/subject'")
+        .success();
+    let report = scratch.report(["out"]);
+    assert_eq!(report.site_of("scratch").number("objects"), 200);
+}
+
+#[test]
 fn a_daemon_goes_on_recording() {
     let scratch = subject();
     let script = "\"$STACKABLE\" run -o out ./subject daemon && touch go &&

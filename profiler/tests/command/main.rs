@@ -1,5 +1,6 @@
 //! The command's own behaviour, as a user at a shell sees it.
 
+mod blind_spots;
 mod files;
 mod refusals;
 mod reports;

@@ -108,20 +108,6 @@ fn a_program_with_address_sanitizer() {
 }
 
 #[test]
-fn an_allocator_out_of_sight_is_said_even_when_quiet() {
-    let scratch = Scratch::default();
-    let source = "static char pool[64]; void *malloc(unsigned long n) { return pool; } int main(void) { return !malloc(8); }";
-    scratch
-        .sh(&format!("echo '{source}' | gcc -fno-builtin -o own -x c -"))
-        .success();
-    scratch
-        .sh("\"$STACKABLE\" run --quiet -o out ./own")
-        .success()
-        .said("malloc");
-    assert!(scratch.report(["out"]).has_note("own-malloc"));
-}
-
-#[test]
 fn scripts_and_the_loader_itself_are_profiled() {
     let scratch = subject();
     for first_line in ["#!/bin/sh", "#! /usr/bin/env sh", "# no interpreter"] {

@@ -13,10 +13,15 @@ const DEADLINE: Duration = Duration::from_secs(50);
 
 /// Polls until `condition` holds, and fails the test if it never does.
 #[track_caller]
-pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
+pub fn wait_until(what: &str, condition: impl FnMut() -> bool) {
+    wait_within(DEADLINE, what, condition);
+}
+
+#[track_caller]
+fn wait_within(deadline: Duration, what: &str, mut condition: impl FnMut() -> bool) {
     let start = Instant::now();
     while !condition() {
-        assert!(start.elapsed() < DEADLINE, "timed out waiting for {what}");
+        assert!(start.elapsed() < deadline, "timed out waiting for {what}");
         thread::sleep(Duration::from_millis(2));
     }
 }
@@ -68,7 +73,12 @@ impl Running {
 
     /// Waits for the command itself to end.
     pub fn finish(&mut self) -> Outcome {
-        wait_until(&self.description, || {
+        self.finish_within(DEADLINE)
+    }
+
+    /// The same, for a command that may take longer than most.
+    pub fn finish_within(&mut self, deadline: Duration) -> Outcome {
+        wait_within(deadline, &self.description, || {
             self.child.try_wait().unwrap().is_some()
         });
         let [stdout, stderr] = [&self.stdout, &self.stderr].map(|mut file| {

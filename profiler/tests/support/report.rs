@@ -56,6 +56,14 @@ impl Report {
         self.sites().filter(is_there).collect()
     }
 
+    /// The sites in modules whose file name starts so.
+    pub fn sites_in(&self, module: &str) -> impl Iterator<Item = Site<'_>> {
+        self.sites().filter(move |site| {
+            let name = site.text("module").rsplit('/').next();
+            name.is_some_and(|name| name.starts_with(module))
+        })
+    }
+
     /// The only site of an owner.
     #[track_caller]
     pub fn site_of(&self, function: &str) -> Site<'_> {
@@ -65,6 +73,12 @@ impl Report {
             .collect();
         assert_eq!(sites.len(), 1, "sites of {function} in {:#}", self.0);
         sites[0]
+    }
+
+    /// The kinds of the notes that say that objects or symbols are missing.
+    pub fn warnings(&self) -> Vec<&str> {
+        let grave = self.list("notes").iter().filter(|it| it["warning"] == true);
+        grave.map(|note| Site(note).text("kind")).collect()
     }
 
     /// Whether there is a note of this kind.

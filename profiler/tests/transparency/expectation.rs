@@ -9,20 +9,13 @@
 //! | `unfinished=N` | calls of `nest` that never ended |
 //! | `objects=N` | objects in the whole profile, for cases without debug information |
 //! | `doubted` | a block that `nest` holds changes thread, or is in a register when generated code is called |
-//! | `loses-a-file` | the case deletes one of its libraries |
+//! | `warns=KIND` | the one kind of warning that the case may earn |
 //!
 //! A missing count of calls is 0. `N+` is a least number, where timing or the system decides.
 
 use crate::support::{Report, Site};
 
 const HEAPWORK: &str = include_str!("cases/lib/heapwork.h");
-const GRAVE_NOTES: [&str; 5] = [
-    "nothing-recorded",
-    "own-malloc",
-    "no-allocations",
-    "stopped",
-    "lost-processes",
-];
 
 #[derive(Clone, Copy, Default)]
 struct Count {
@@ -53,7 +46,7 @@ pub struct Expectation {
     unfinished: Count,
     objects: Option<Count>,
     doubted: bool,
-    loses_a_file: bool,
+    warns: Option<String>,
 }
 
 impl Expectation {
@@ -61,18 +54,18 @@ impl Expectation {
         let mut expectation = Expectation::default();
         for word in line.split_whitespace() {
             let (key, value) = word.split_once('=').unwrap_or((word, "0"));
-            let count = Count {
+            let count = || Count {
                 least: value.trim_end_matches('+').parse().unwrap(),
                 or_more: value.ends_with('+'),
             };
             match key {
-                "churned" => expectation.churned = count,
-                "nested" => expectation.nested = count,
-                "abandoned" => expectation.abandoned = count,
-                "unfinished" => expectation.unfinished = count,
-                "objects" => expectation.objects = Some(count),
+                "churned" => expectation.churned = count(),
+                "nested" => expectation.nested = count(),
+                "abandoned" => expectation.abandoned = count(),
+                "unfinished" => expectation.unfinished = count(),
+                "objects" => expectation.objects = Some(count()),
                 "doubted" => expectation.doubted = true,
-                "loses-a-file" => expectation.loses_a_file = true,
+                "warns" => expectation.warns = Some(value.into()),
                 _ => panic!("{word} means nothing in a profile line"),
             }
         }
@@ -86,12 +79,9 @@ impl Expectation {
                 objects.mistake("all objects", Site(&report.0["summary"]).number("objects")),
             );
         }
-        let unwanted = GRAVE_NOTES
-            .into_iter()
-            .chain((!self.loses_a_file).then_some("binary-changed"));
         mistakes.extend(
-            unwanted
-                .filter(|kind| report.has_note(kind))
+            (report.warnings().into_iter())
+                .filter(|&kind| Some(kind) != self.warns.as_deref())
                 .map(|kind| format!("there is a note: {kind}")),
         );
 

@@ -2,6 +2,7 @@
 
 use super::tally::Tally;
 use crate::intern::Interner;
+use crate::words::{counted, number};
 use crate::{Advice, AdviceKind, Site, Verdict};
 use stackable_format::SIZE_CLASSES;
 
@@ -22,12 +23,16 @@ enum Storage {
     Arena(String),
 }
 
+fn exactly(bytes: u64) -> String {
+    counted(bytes, "byte", "bytes")
+}
+
 fn storage(tally: &Tally<'_>, live: u64) -> Storage {
     if tally.recurses {
         return Storage::Arena("it is part of a recursion".into());
     }
     if live > FEW {
-        return Storage::Arena(format!("up to {live} are alive at once"));
+        return Storage::Arena(format!("up to {} are alive at once", number(live)));
     }
     let room = if tally.is_deep {
         DEEP_FRAME_BYTES
@@ -50,7 +55,9 @@ fn storage(tally: &Tally<'_>, live: u64) -> Storage {
             break;
         }
     }
-    best.unwrap_or_else(|| Storage::Arena(format!("they take up to {} bytes each", tally.max_size)))
+    best.unwrap_or_else(|| {
+        Storage::Arena(format!("they take up to {} each", exactly(tally.max_size)))
+    })
 }
 
 /// `why` is what stands between the site and a better verdict.
@@ -95,17 +102,17 @@ pub fn advise(
 }
 
 fn in_owner(tally: &Tally<'_>) -> Advice {
-    let (size, live) = (tally.max_size, tally.live);
+    let (size, live) = (exactly(tally.max_size), tally.live);
     let (kind, objects_saved, text) = match storage(tally, live) {
         Storage::Local if live <= 1 => (
             AdviceKind::Local,
             tally.objects,
-            format!("Use a local of {size} bytes, the only size seen."),
+            format!("Use a local of {size}, the only size seen."),
         ),
         Storage::Local => (
             AdviceKind::Local,
             tally.objects,
-            format!("Use up to {live} locals of {size} bytes, the only size seen."),
+            format!("Use up to {live} locals of {size}, the only size seen."),
         ),
         Storage::Buffer { bytes, objects } => {
             let percent = objects * 100 / tally.objects;
@@ -115,7 +122,8 @@ fn in_owner(tally: &Tally<'_>) -> Advice {
                 format!("up to {live} inline buffers")
             };
             let text = format!(
-                "Use {buffers} of {bytes} bytes, enough for {percent}%, and the heap beyond that."
+                "Use {buffers} of {}, enough for {percent}%, and the heap beyond that.",
+                exactly(bytes)
             );
             (AdviceKind::InlineBuffer, objects, text)
         }
@@ -136,11 +144,11 @@ fn in_caller(tally: &Tally<'_>, caller: &str) -> Advice {
     let (objects_saved, what) = match storage(tally, tally.live.max(tally.live_in_caller)) {
         Storage::Local => (
             tally.objects,
-            format!("room for {} bytes each", tally.max_size),
+            format!("room for {} each", exactly(tally.max_size)),
         ),
         Storage::Buffer { bytes, objects } => (
             objects,
-            format!("a buffer of {bytes} bytes that can spill to the heap"),
+            format!("a buffer of {} that can spill to the heap", exactly(bytes)),
         ),
         Storage::Arena(reason) => (tally.objects, format!("an arena, since {reason}")),
     };

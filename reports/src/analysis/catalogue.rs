@@ -2,7 +2,7 @@
 
 use super::ownership::{Class, Function, Program, Rules};
 use crate::intern::Interner;
-use crate::profile::{Call, Place, Process, Run, SizeOrigin};
+use crate::profile::{Call, Module, Place, Process, Run, SizeOrigin, file_name};
 use rustc_hash::FxHashMap;
 
 /// A function or inlined call at a place.
@@ -61,6 +61,8 @@ pub struct Catalogue<'a> {
     pub functions: Interner<(u32, &'a str)>,
     pub lines: Vec<Line<'a>>,
     line_ids: FxHashMap<LineKey<'a>, u32>,
+    /// The first path seen for each build id and file name.
+    paths: FxHashMap<(&'a [u8], &'a str), &'a str>,
 }
 
 impl<'a> Catalogue<'a> {
@@ -117,8 +119,17 @@ impl<'a> Catalogue<'a> {
         }
     }
 
+    /// Copies of one build in several folders, as git installs itself, are one module.
+    fn path(&mut self, module: &'a Module) -> &'a str {
+        if module.build_id.is_empty() {
+            return &module.path;
+        }
+        let key = (&module.build_id[..], file_name(&module.path));
+        self.paths.entry(key).or_insert(&module.path)
+    }
+
     fn line(&mut self, known: Function<'a>, line: Option<u32>, place: u64) -> u32 {
-        let module = known.module.map_or("", |module| module.path.as_str());
+        let module = known.module.map_or("", |module| self.path(module));
         let name = self.names.id(known.name);
         let function = self.functions.id((name, known.file.unwrap_or(module)));
         let source = known.file.zip(line);

@@ -1,8 +1,9 @@
 //! Says what limits a report, why, and what would cure it.
 
 use super::processes::{Chosen, list};
-use crate::profile::{FileFault, Module, Process, file_name};
-use crate::{Note, NoteKind, Profile, Site};
+use crate::profile::{FileFault, Module, Process, blind, file_name};
+use crate::words::number;
+use crate::{End, Note, NoteKind, Profile, Site};
 use stackable_format::{Role, Stop};
 
 const STOPS: [(Stop, &str); 3] = [
@@ -21,6 +22,24 @@ const STOPS: [(Stop, &str); 3] = [
     ),
 ];
 
+const ALLOCATORS: [(u8, &str); 3] = [
+    (
+        blind::OWN_MALLOC,
+        "{} has a malloc of its own, whose objects are out of sight. Build it with the system's \
+         allocator.",
+    ),
+    (
+        blind::LINKED_ALLOCATOR,
+        "{} has an allocator such as jemalloc or mimalloc linked in, whose objects are out of \
+         sight. Build it with the system's allocator.",
+    ),
+    (
+        blind::GLOBAL_ALLOCATOR,
+        "{} is a Rust program whose own code never called malloc. If it has a \
+         #[global_allocator], its objects are out of sight: build it without.",
+    ),
+];
+
 /// `unfollowed` counts the objects whose owner lies beyond the frames that could be followed.
 pub fn notes<'a>(
     profiles: &[Profile],
@@ -28,13 +47,8 @@ pub fn notes<'a>(
     users_sites: impl Iterator<Item = &'a Site>,
     unfollowed: u64,
 ) -> Vec<Note> {
-    let some = |names: String| (!names.is_empty()).then_some(names);
     let processes = |test: &dyn Fn(&Process) -> bool| {
-        let all = chosen.iter().map(|each| each.process);
-        some(list(
-            all.filter(|it| test(it))
-                .map(|it| file_name(&it.executable)),
-        ))
+        executables(chosen.iter().filter(|each| test(each.process)))
     };
     let modules = |test: &dyn Fn(&Module) -> bool| {
         let all = chosen.iter().flat_map(|Chosen { run, process, .. }| {
@@ -53,7 +67,13 @@ pub fn notes<'a>(
         .iter()
         .map(|Profile(run)| u64::from(run.lost_processes))
         .sum();
-    let is_idle = !chosen.is_empty() && chosen.iter().all(|each| each.process.cohorts.is_empty());
+    let is_idle_for_no_known_cause =
+        |each: &Chosen<'_>| each.process.cohorts.is_empty() && each.process.blind == 0;
+    let is_idle = !chosen.is_empty() && chosen.iter().all(is_idle_for_no_known_cause);
+    let unfinished =
+        || (chosen.iter()).filter(|each| !each.process.finished && each.process.stop == Stop::None);
+    // The launcher saw a status, so some image with that pid exited, and it was not this one.
+    let vanished = unfinished().filter(|each| matches!(each.end, End::Status(_)));
     let stripped = users_sites.filter(|site| site.line.is_none() && !site.module.is_empty());
 
     let mut notes = Vec::<Note>::new();
@@ -64,7 +84,11 @@ pub fn notes<'a>(
         };
         match notes.last_mut().filter(|last| last.kind == kind) {
             Some(last) => last.text = format!("{} {text}", last.text),
-            None => notes.push(Note { kind, text }),
+            None => notes.push(Note {
+                kind,
+                warning: kind.is_grave(),
+                text,
+            }),
         }
     };
     say(
@@ -73,11 +97,16 @@ pub fn notes<'a>(
         "No process was recorded, since none loaded the shim. Profile a dynamically linked x86-64 \
          glibc program that is not setuid.",
     );
+    for (bit, text) in ALLOCATORS {
+        let names = processes(&|process| process.blind & bit != 0);
+        say(NoteKind::OwnMalloc, names, text);
+    }
     say(
-        NoteKind::OwnMalloc,
-        processes(&|process| process.own_malloc),
-        "{} has a malloc of its own, whose objects are out of sight. Build it with the system's \
-         allocator.",
+        NoteKind::UnrecordedExec,
+        executables(vanished),
+        "{} ended without calling exit, most likely by an exec of a program that is missing here: \
+         one that is static or setuid, runs as another user, or has a cleared environment. Run \
+         stackable on that program directly, as that user.",
     );
     say(
         NoteKind::NoAllocations,
@@ -95,8 +124,14 @@ pub fn notes<'a>(
         );
     }
     say(
+        NoteKind::AddressLimit,
+        processes(&|process| process.blind & blind::OUT_OF_SHADOW != 0),
+        "{} ran short of address space, so some objects could not be followed, and their sites \
+         are not called stackable. Raise the limit (ulimit -v), or use --quick.",
+    );
+    say(
         NoteKind::LostProcesses,
-        (lost > 0).then(|| lost.to_string()),
+        (lost > 0).then(|| number(lost)),
         "The file could not grow, and lacks {} of the processes. Free some disk space, or write \
          it elsewhere with -o.",
     );
@@ -111,19 +146,25 @@ pub fn notes<'a>(
         "{} could not be read, so its sites have no symbols. Finish the recording where the \
          program ran.",
     );
-    say(
-        NoteKind::NoExitScan,
-        processes(&|process| !process.finished && process.stop == Stop::None),
-        if counts {
-            "{} did not reach exit: objects not seen to die are not stackable, and counted deaths \
-             are only optimistic."
-        } else {
-            "{} did not reach exit: objects not seen to die are not stackable."
-        },
-    );
+    let is_exec = |each: &&Chosen<'_>| each.end == End::Exec;
+    let effect = if counts {
+        ", and counted deaths are only optimistic"
+    } else {
+        ""
+    };
+    for (names, what) in [
+        (
+            executables(unfinished().filter(|each| !is_exec(each))),
+            "did not reach exit",
+        ),
+        (executables(unfinished().filter(is_exec)), "called exec"),
+    ] {
+        let text = format!("{{}} {what}: objects not seen to die are not stackable{effect}.");
+        say(NoteKind::NoExitScan, names, &text);
+    }
     say(
         NoteKind::FramesNotFollowed,
-        (unfollowed > 0).then(|| unfollowed.to_string()),
+        (unfollowed > 0).then(|| number(unfollowed)),
         "Frames could not be followed for {} of the objects, whose sites are not called \
          stackable. The causes are code without unwind tables, signal handlers, fibers, and \
          chains shortened because there were too many.",
@@ -154,4 +195,12 @@ pub fn notes<'a>(
         "No source lines for {}: build with -g, or install the debug symbols, and run again.",
     );
     notes
+}
+
+fn some(names: String) -> Option<String> {
+    (!names.is_empty()).then_some(names)
+}
+
+fn executables<'a>(chosen: impl Iterator<Item = &'a Chosen<'a>>) -> Option<String> {
+    some(list(chosen.map(|each| file_name(&each.process.executable))))
 }

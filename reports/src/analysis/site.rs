@@ -4,6 +4,7 @@ use super::advice::advise;
 use super::catalogue::Catalogue;
 use super::tally::Tally;
 use crate::profile::file_name;
+use crate::words::number;
 use crate::{Escape, Home, NativeCall, Site, Verdict};
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
@@ -126,6 +127,6 @@ fn phrases<const N: usize>(
         .filter(|&(count, _)| count > 0)
         .map(|(count, what)| match tally.objects {
             all if count >= all => what.to_owned(),
-            all => format!("{count} of {all} {what}"),
+            all => format!("{} of {} {what}", number(count), number(all)),
         })
 }

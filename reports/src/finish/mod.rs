@@ -3,6 +3,7 @@
 //! It runs after every profiled program, so all costly work is done once for each distinct place,
 //! and only cheap work once for each context.
 
+mod allocators;
 mod cohorts;
 mod inlined;
 mod jumps;
@@ -16,7 +17,7 @@ mod tree;
 
 use crate::Defect;
 use crate::intern::Interner;
-use crate::profile::{Process, Run};
+use crate::profile::{Process, Run, blind};
 use crate::recording::Recording;
 use modules::Modules;
 use places::Places;
@@ -41,19 +42,25 @@ pub fn finish(mut recording: Recording, written: Option<SystemTime>) -> Result<R
         module_ids.sort_unstable();
         module_ids.dedup();
         deaths.push(freed);
-        processes.push(Process {
+        let bit = |flag: u8, bit| if flag == 0 { 0 } else { bit };
+        let mut process = Process {
             pid: recorded.pid,
             parent: recorded.parent,
             executable: std::mem::take(&mut records.executable),
             quick: recorded.quick != 0,
             finished: recorded.finished != 0,
-            own_malloc: recorded.own_malloc != 0,
+            blind: bit(recorded.own_malloc, blind::OWN_MALLOC)
+                | bit(recorded.out_of_shadow, blind::OUT_OF_SHADOW),
             // The missing chunks may be any process's.
             stop: if recording.short { Stop::File } else { stop },
             modules: module_ids,
             contexts: tree.into_contexts(),
             cohorts,
-        });
+        };
+        if recorded.own_malloc == 0 && recorded.forked == 0 {
+            process.blind |= allocators::out_of_sight(&process, &places);
+        }
+        processes.push(process);
     }
 
     let sizes = sizes::origins(&processes, &mut places);

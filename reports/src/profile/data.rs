@@ -101,13 +101,26 @@ pub struct Process {
     pub executable: String,
     pub quick: bool,
     pub finished: bool,
-    pub own_malloc: bool,
+    /// Bits of [`blind`].
+    pub blind: u8,
     #[serde(with = "stop")]
     pub stop: Stop,
     pub modules: Vec<u32>,
     /// A parent comes before its children, so within a chain a greater index is farther in.
     pub contexts: Vec<Context>,
     pub cohorts: Vec<Cohort>,
+}
+
+/// Why some of a process's objects may be out of sight.
+pub mod blind {
+    /// The executable defines `malloc`.
+    pub const OWN_MALLOC: u8 = 1;
+    /// It holds a known allocator under other names.
+    pub const LINKED_ALLOCATOR: u8 = 2;
+    /// It is written in Rust, and none of its own code called `malloc`.
+    pub const GLOBAL_ALLOCATOR: u8 = 4;
+    /// A limit on address space left some memory without a shadow.
+    pub const OUT_OF_SHADOW: u8 = 8;
 }
 
 /// A frame in the tree of calling contexts. The shim's frames are gone, and the functions that

@@ -1,6 +1,6 @@
 //! The flame graph: callers in grey, and on top of them each site in its verdict's colour.
 
-use super::text::words::{self, printable};
+use crate::words::{self, printable};
 use crate::{Report, Verdict};
 use inferno::flamegraph::color::{BackgroundColor, Color, PaletteMap, StrokeColor};
 use inferno::flamegraph::{Options, TextTruncateDirection, from_lines};

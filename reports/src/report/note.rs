@@ -7,6 +7,8 @@ use serde::Serialize;
 pub struct Note {
     /// What sort of limit it is. A report has at most one note of each kind.
     pub kind: NoteKind,
+    /// Whether its kind [is grave](NoteKind::is_grave).
+    pub warning: bool,
     /// The cause, its effect and any cure, in whole sentences on one line.
     pub text: String,
 }
@@ -17,12 +19,16 @@ pub struct Note {
 pub enum NoteKind {
     /// No process was recorded: the shim was never loaded.
     NothingRecorded,
-    /// An executable defines `malloc` itself, so its allocations are out of sight.
+    /// An executable has an allocator of its own, whose objects are out of sight.
     OwnMalloc,
+    /// The launched process seems to have become a program that was not recorded.
+    UnrecordedExec,
     /// Processes were recorded, but none allocated.
     NoAllocations,
     /// The shim stopped recording before a process ended.
     Stopped,
+    /// A limit on address space kept some objects from being followed.
+    AddressLimit,
     /// Processes are missing from the recording.
     LostProcesses,
     /// A module's file was missing or had changed when the recording was finished.

@@ -15,15 +15,19 @@ const DEBUG_ROOT: &str = "/usr/lib/debug";
 
 /// The module's own file, or a separate one found by build id or debug link.
 pub fn find(path: &Path, elf: &Elf<'_>) -> Option<PathBuf> {
+    find_under(Path::new(DEBUG_ROOT), path, elf)
+}
+
+fn find_under(root: &Path, path: &Path, elf: &Elf<'_>) -> Option<PathBuf> {
     if elf.has_debug_symbols() {
         return Some(path.into());
     }
     let build_id = elf.build_id().ok().flatten();
-    build_id.and_then(by_build_id).or_else(|| {
+    build_id.and_then(|id| by_build_id(root, id)).or_else(|| {
         let (name, checksum) = elf.gnu_debuglink().ok()??;
         let path = path.canonicalize().ok()?;
         let folder = path.parent()?;
-        let mirror = Path::new(DEBUG_ROOT).join(folder.strip_prefix("/").ok()?);
+        let mirror = root.join(folder.strip_prefix("/").ok()?);
         [folder.into(), folder.join(".debug"), mirror]
             .into_iter()
             .map(|folder| folder.join(OsStr::from_bytes(name)))
@@ -35,10 +39,10 @@ pub fn find(path: &Path, elf: &Elf<'_>) -> Option<PathBuf> {
     })
 }
 
-fn by_build_id(build_id: &[u8]) -> Option<PathBuf> {
+fn by_build_id(root: &Path, build_id: &[u8]) -> Option<PathBuf> {
     let hex: String = build_id.iter().map(|byte| format!("{byte:02x}")).collect();
     let (folder, name) = hex.split_at_checked(2)?;
-    let path = PathBuf::from(format!("{DEBUG_ROOT}/.build-id/{folder}/{name}.debug"));
+    let path = root.join(format!(".build-id/{folder}/{name}.debug"));
     has_build_id(&path, build_id).then_some(path)
 }
 
@@ -74,7 +78,7 @@ impl DebugSections {
                 .and_then(|(name, build_id)| {
                     let named = path.parent()?.join(OsStr::from_bytes(name));
                     let found = has_build_id(&named, build_id).then_some(named);
-                    let path = found.or_else(|| by_build_id(build_id))?;
+                    let path = found.or_else(|| by_build_id(Path::new(DEBUG_ROOT), build_id))?;
                     with_elf(&path, |elf| sections(&path, elf, false))
                 });
             Some(DebugSections {
@@ -136,4 +140,45 @@ fn sections(path: &Path, elf: &Elf<'_>, is_split: bool) -> Option<DwarfSections<
             .map(|()| data)
     };
     DwarfSections::load(|id| read(id).ok_or(())).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::fs;
+    use std::process::Command;
+
+    const BUILD: &str = "echo 'int main(void) {}' >app.c
+        cc -g -Wl,--build-id=0xabcdef01 app.c -o app
+        cc -g -Wl,--build-id=0xabcdef02 app.c -o other
+        objcopy --only-keep-debug app saved
+        cp saved app.debug
+        strip app
+        objcopy --add-gnu-debuglink=app.debug app
+        rm app.debug";
+
+    #[test]
+    fn each_place_is_searched_and_another_builds_file_passed_over() {
+        let scratch = tempfile::tempdir().unwrap();
+        let folder = scratch.path().canonicalize().unwrap();
+        let mut build = Command::new("sh");
+        build.args(["-ec", BUILD]).current_dir(&folder);
+        assert!(build.status().unwrap().success());
+        let (root, app) = (folder.join("root"), folder.join("app"));
+        let found = || with_elf(&app, |elf| find_under(&root, &app, elf));
+
+        let mirror = root.join(folder.strip_prefix("/").unwrap());
+        for place in [
+            root.join(".build-id/ab/cdef01.debug"),
+            folder.join("app.debug"),
+            folder.join(".debug/app.debug"),
+            mirror.join("app.debug"),
+        ] {
+            fs::create_dir_all(place.parent().unwrap()).unwrap();
+            fs::copy(folder.join("saved"), &place).unwrap();
+            assert_eq!(found().as_ref(), Some(&place));
+            fs::copy(folder.join("other"), &place).unwrap();
+            assert_eq!(found(), None);
+        }
+    }
 }

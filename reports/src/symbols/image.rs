@@ -28,10 +28,13 @@ pub struct Image {
     file: File,
     /// The file that holds its DWARF: its own, or a separate one.
     pub debug_file: Option<PathBuf>,
+    /// Whether rustc signed it.
+    pub is_rust: bool,
     entry: u64,
     /// Loaded addresses, and where each range starts in the file.
     segments: Vec<(Range<u64>, u64)>,
     read_only: Vec<Range<u64>>,
+    constants: Option<Range<u64>>,
     plt: Vec<Range<u64>>,
     got: FxHashMap<u64, Slot>,
     unwind: UnwindTables,
@@ -99,9 +102,11 @@ impl Image {
         Ok(Image {
             file,
             debug_file,
+            is_rust: is_rust(&elf),
             entry: elf.entry(),
             segments,
             read_only,
+            constants: section_ranges(&elf, &[".rodata"]).pop(),
             plt: section_ranges(&elf, &[".plt", ".plt.sec", ".plt.got"]),
             got: read_got(&elf),
             unwind: UnwindTables::read(&elf).unwrap_or_default(),
@@ -169,6 +174,20 @@ impl Image {
         unwind::landing_pads(&self.bytes(table..table.saturating_add(most))?, start)
     }
 
+    pub fn is_stripped(&self) -> bool {
+        self.symbols.is_empty()
+    }
+
+    /// Whether it has a function whose mangled name passes the test.
+    pub fn defines(&self, test: impl Fn(&str) -> bool) -> bool {
+        self.symbols.names().chain(self.exports.names()).any(test)
+    }
+
+    /// The section that holds its string literals.
+    pub fn constants(&self) -> Option<Vec<u8>> {
+        self.bytes(self.constants.clone()?)
+    }
+
     pub fn export(&self, name: &str) -> Option<u64> {
         self.exports.address_of(name)
     }
@@ -193,6 +212,14 @@ impl Image {
             None => Target::Unknown,
         }
     }
+}
+
+fn is_rust(elf: &Elf<'_>) -> bool {
+    let comments = elf
+        .section_by_name(".comment")
+        .and_then(|it| it.data().ok());
+    let mut comments = comments.unwrap_or_default().split(|&byte| byte == 0);
+    comments.any(|comment| comment.starts_with(b"rustc version"))
 }
 
 fn section_ranges(elf: &Elf<'_>, names: &[&str]) -> Vec<Range<u64>> {

@@ -54,6 +54,10 @@ impl Symbols {
         string_at(&self.strings, offset)
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        (self.functions.iter()).filter_map(|each| self.string(each.name))
+    }
+
     /// The function that contains `address`; never one that merely precedes it. Of aliases, the
     /// one with the fewest leading underscores is the public one.
     pub fn containing(&self, address: u64) -> Option<(&str, Range<u64>)> {

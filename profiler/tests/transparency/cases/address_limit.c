@@ -1,7 +1,7 @@
 // Under a 1 GiB ulimit -v: allocate until malloc refuses, get at least half, free it and go on.
 // build: gcc -O2 -g -o "$OUT" "$SRC"
 // run: ulimit -v 1048576 && exec $RUN "$OUT"
-// profile: churned=2000 nested=8
+// profile: churned=2000 nested=8 warns=address-limit
 #include "lib/heapwork.h"
 
 enum { BLOCK_MIB = 4 };

@@ -1,6 +1,6 @@
 // exec below allocating frames: one that fails, one from a second thread, one with a bare environment.
 // build: gcc -O2 -g -pthread -o "$OUT" "$SRC"
-// profile: nested=3 unfinished=9
+// profile: nested=3 unfinished=9 warns=unrecorded-exec
 #include "lib/heapwork.h"
 #include <errno.h>
 #include <pthread.h>

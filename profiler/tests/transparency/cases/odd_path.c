@@ -1,7 +1,7 @@
 // Program, library and working directory named with spaces and non-ASCII letters; awkward arguments.
 // build: gcc -O2 -g -fPIC -shared -DLIBRARY -o "$OUT.so" "$SRC" && gcc -O2 -g -o "$OUT" "$SRC"
 // run: mkdir 'größe 日本' && cd 'größe 日本' && cp "$OUT" 'my prøgram' && cp "$OUT.so" 'plug ïn.so' && exec $RUN './my prøgram' '' 'two  words' --help '*' -- "$(printf '\377')"
-// profile: churned=0+ nested=3+ objects=20+ loses-a-file
+// profile: churned=0+ nested=3+ objects=20+ warns=binary-changed
 #include "lib/heapwork.h"
 
 #ifdef LIBRARY

@@ -81,7 +81,7 @@ impl Sketch {
             executable: "/bin/app".into(),
             quick: false,
             finished: true,
-            own_malloc: false,
+            blind: 0,
             stop: Stop::None,
             modules: vec![0],
             contexts: contexts.collect(),

@@ -1,8 +1,8 @@
 //! All that is known about one site.
 
 use super::page::{BOLD, PLAIN, Page, verdict_style};
-use super::words::{self, bytes, counted, number};
 use crate::Site;
+use crate::words::{self, bytes, counted, number};
 
 /// The most names in one list; the JSON report has them all.
 const MOST_NAMES: usize = 4;

@@ -4,13 +4,12 @@ mod details;
 mod overview;
 mod page;
 mod table;
-pub(super) mod words;
 
-pub use words::printable;
+pub use crate::words::printable;
 
+use crate::words::{self, counted, number};
 use crate::{AdviceKind, Report, Site};
 use page::{DIM, PLAIN, Page};
-use words::{counted, number};
 
 /// The most sites in the summary after a run.
 const SUMMARY_SITES: usize = 8;

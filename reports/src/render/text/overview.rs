@@ -2,7 +2,7 @@
 
 use super::page::{BOLD, DIM, GRAVE, Page, verdict_style};
 use super::table::{Column, plain, table};
-use super::words::{self, bytes, counted, number, percent};
+use crate::words::{self, bytes, counted, number, percent};
 use crate::{Note, Process, Report, Share, Site, Summary, Verdict};
 
 /// What ran, how it ended and what it allocated; then whatever undermines that.
