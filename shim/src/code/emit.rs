@@ -66,17 +66,6 @@ impl Emitter {
         (!self.failed).then_some(self.bytes)
     }
 
-    /// The code so far, unless it is spoilt.
-    pub fn bytes(&self) -> Option<&[u8]> {
-        (!self.failed).then_some(&self.bytes)
-    }
-
-    /// Drops the code so far, and starts at another address.
-    pub fn restart(&mut self, origin: usize) {
-        self.origin = origin;
-        self.bytes.clear();
-    }
-
     /// Encodes any instruction.
     pub fn put(&mut self, instruction: Result<Instruction, IcedError>) {
         let here = self.here() as u64;
@@ -94,8 +83,8 @@ impl Emitter {
 
     /// Makes the 32-bit displacement at `field` lead from `from` to `target`.
     pub fn aim(&mut self, field: usize, from: usize, target: usize) {
-        let distance = i32::try_from(target.wrapping_sub(from) as isize);
-        self.failed |= distance.is_err();
+        let distance = displacement(from, target);
+        self.failed |= distance.is_none();
         self.bytes[field - self.origin..][..4]
             .copy_from_slice(&distance.unwrap_or(0).to_le_bytes());
     }
@@ -255,8 +244,8 @@ impl Emitter {
     /// `nop [rax + rax + distance]`, which stands wherever a return address points into the shim's
     /// code. The distance leads to the original return address; unwinders read it from here.
     pub fn return_marker(&mut self, original: usize) {
-        let distance = i32::try_from(original.wrapping_sub(self.here()) as isize);
-        self.failed |= distance.is_err();
+        let distance = displacement(self.here(), original);
+        self.failed |= distance.is_none();
         self.marker(Register::RAX, distance.unwrap_or(0));
     }
 
@@ -264,6 +253,38 @@ impl Emitter {
     pub fn gate_marker(&mut self, number: u32) {
         self.marker(Register::None, number as i32);
     }
+}
+
+/// A piece of code with one branch, to be copied many times.
+pub struct Template {
+    bytes: Vec<u8>,
+    field: usize,
+}
+
+impl Template {
+    /// `build` returns the branch's field. The piece is padded to `size`.
+    pub fn new(size: usize, build: impl FnOnce(&mut Emitter) -> usize) -> Option<Template> {
+        let mut emitter = Emitter::new(0);
+        let field = build(&mut emitter);
+        emitter.align(size);
+        Some(Template {
+            bytes: emitter.finish()?,
+            field,
+        })
+    }
+
+    /// Appends a copy that will run at `origin` and branch to `target`.
+    pub fn append(&self, code: &mut Vec<u8>, origin: usize, target: usize) -> Option<()> {
+        let field = code.len() + self.field;
+        code.extend_from_slice(&self.bytes);
+        code[field..][..4]
+            .copy_from_slice(&displacement(origin + self.field + 4, target)?.to_le_bytes());
+        Some(())
+    }
+}
+
+fn displacement(from: usize, target: usize) -> Option<i32> {
+    i32::try_from(target.wrapping_sub(from) as isize).ok()
 }
 
 /// Whether a 32-bit displacement near `from` can lead to `target`.

@@ -172,6 +172,9 @@ impl Elf {
             std::iter::successors((head != 0).then_some(head), move |&index| {
                 (Self::item::<u32>(chains, index - first) & 1 == 0).then_some(index + 1)
             })
+            .filter(move |&index| {
+                hash.is_none_or(|hash| (Self::item::<u32>(chains, index - first) ^ hash) >> 1 == 0)
+            })
         })
     }
 

@@ -115,11 +115,13 @@ pub fn spot(address: usize) -> Option<Spot> {
 /// Like [`spot`], but maps the leaf if need be. If that fails, the recording says so.
 #[inline(always)]
 pub fn make_spot(address: usize) -> Option<Spot> {
-    spot(address).or_else(|| crate::system::cold::aside(|| add_leaf(untagged(address))))
+    spot(address).or_else(|| crate::system::cold::aside(|| add_leaf(address)))
 }
 
 #[cold]
 fn add_leaf(address: usize) -> Option<Spot> {
+    // The program is about to fault on a wild address.
+    (untagged(address) == address).then_some(())?;
     let unused = if status::counting() { 0 } else { GRANULES_AT };
     let length = LEAF - unused;
     let Some(mapped) = memory::map_table(length) else {

@@ -1,6 +1,6 @@
 //! Diverts each function's entry to its translation, so that calls from native code are watched.
 
-use crate::code::emit::{Emitter, NEAR_JUMP};
+use crate::code::emit::{NEAR_JUMP, Template};
 use crate::code::hooks::Hook;
 use crate::modules::Module;
 use crate::system::memory;
@@ -28,36 +28,42 @@ pub fn patch(module: &mut Module) -> Option<()> {
         let (Some(function), next) = (cfi.callable(number), cfi.start_of(number + 1)) else {
             continue;
         };
-        if has_room(module, &function, next) && !may_start_with_data(module, &function) {
-            patches.extend(
-                module
-                    .code_from(function.start)
-                    .and_then(<[u8]>::first_chunk)
-                    .map(|bytes| (function.start, *bytes)),
-            );
+        let Some(&head) = module
+            .code_from(function.start)
+            .and_then(<[u8]>::first_chunk)
+        else {
+            continue;
+        };
+        if has_room(module, &function, next) && !may_start_with_data(module, &function, head) {
+            patches.push((function.start, head));
         }
     }
 
+    // A large program has a hundred thousand functions, so each piece is encoded only once.
     let area = module.area.as_mut()?;
-    let first = area.next();
+    let (first, hook) = (area.next(), area.hook(Hook::Link));
+    let stub = Template::new(STUB, |emitter| {
+        emitter.skip_red_zone();
+        emitter.patchable(Code::Call_rel32_64)
+    })?;
+    let jump = Template::new(PATCH, |emitter| emitter.patchable(Code::Jmp_rel32_64))?;
     let (mut stubs, mut jumps) = (
-        Emitter::new(first),
+        Vec::with_capacity(patches.len() * STUB),
         Vec::with_capacity(patches.len() * PATCH),
     );
-    let mut jump = Emitter::new(0);
     for &(entry, _) in &patches {
-        jump.restart(entry);
-        jump.branch(Code::Jmp_rel32_64, stubs.here());
-        jumps.extend_from_slice(jump.bytes()?);
-        stubs.skip_red_zone();
-        stubs.call(area.hook(Hook::Link));
-        stubs.align(STUB);
+        let address = first + stubs.len();
+        jump.append(&mut jumps, entry, address)?;
+        stub.append(&mut stubs, address, hook)?;
     }
-    area.append(&stubs.finish()?)?;
+    area.append(&stubs)?;
     module.cache.entry_stubs = first..area.next();
     rewrite(
         module,
-        patches.iter().map(|patch| patch.0).zip(jumps.chunks(PATCH)),
+        patches
+            .iter()
+            .map(|patch| patch.0)
+            .zip(jumps.as_chunks().0.iter().copied()),
     )?;
     module.cache.patches = patches;
     Some(())
@@ -65,14 +71,7 @@ pub fn patch(module: &mut Module) -> Option<()> {
 
 /// Puts the original entries back, when no more can be translated.
 pub fn unpatch(module: &Module) {
-    rewrite(
-        module,
-        module
-            .cache
-            .patches
-            .iter()
-            .map(|(entry, bytes)| (*entry, &bytes[..])),
-    );
+    rewrite(module, module.cache.patches.iter().copied());
 }
 
 /// A function shorter than a patch needs padding after it.
@@ -86,10 +85,9 @@ fn has_room(module: &Module, function: &Range<usize>, next: Option<usize>) -> bo
 }
 
 /// Hand-written code may jump over constants that lie within the reach of a patch.
-fn may_start_with_data(module: &Module, function: &Range<usize>) -> bool {
+fn may_start_with_data(module: &Module, function: &Range<usize>, head: [u8; PATCH]) -> bool {
     const SHORT_JUMP: u8 = 0xeb;
     let reach = function.start + PATCH.min(function.len());
-    let head = module.pristine(function.start..reach).unwrap_or_default();
     let first = head
         .contains(&SHORT_JUMP)
         .then(|| module.decode(function.start))
@@ -99,15 +97,17 @@ fn may_start_with_data(module: &Module, function: &Range<usize>) -> bool {
         .any(|each| each.is_jmp_short())
 }
 
-fn rewrite<'a>(module: &Module, changes: impl Iterator<Item = (usize, &'a [u8])>) -> Option<()> {
+fn rewrite(module: &Module, changes: impl Iterator<Item = (usize, [u8; PATCH])>) -> Option<()> {
     let text = || module.segments(libc::PT_LOAD, libc::PF_X);
     // SAFETY: this only adds a permission. Each change lies in an executable segment, and leaves a
     // whole instruction at a function's entry.
     unsafe {
         let writable = text()
             .all(|segment| memory::protect(&segment.range, PROT_READ | PROT_WRITE | PROT_EXEC));
+        // Nearly every page has an entry, and one call is cheaper than a fault for each.
+        text().for_each(|segment| _ = memory::advise(&segment.range, libc::MADV_POPULATE_WRITE));
         for (address, bytes) in changes.filter(|_| writable) {
-            std::ptr::copy_nonoverlapping(bytes.as_ptr(), address as *mut u8, PATCH);
+            memory::write(address, bytes);
         }
         for segment in text().filter(|segment| segment.flags & libc::PF_W == 0) {
             memory::protect(&segment.range, PROT_READ | PROT_EXEC);
