@@ -1,0 +1,4 @@
+# module: python3
+export PYTHONMALLOC=malloc
+$RUN /usr/bin/python3 -B -m test -v test_subprocess -i '*.ProcessTestCaseNoPoll.*' >log 2>&1 || { tail -n 60 log >&2; exit 1; }
+grep -o '^Ran [0-9]* tests\|^OK.*' log
