@@ -83,7 +83,7 @@ fn start_hooks() -> Option<()> {
 extern "C" fn thread_ends(_: *mut libc::c_void) {
     walk::from_here(&mut |start| {
         thread::enter(|thread, local| {
-            walk::at_event(thread, local, start, start.site());
+            walk::at_event(thread, local, start);
             thread.exiting();
         });
     });
@@ -170,7 +170,7 @@ pub fn finish(exit: Start) {
         return;
     }
     thread::enter(|thread, local| {
-        walk::at_event(thread, local, exit, exit.site());
+        walk::at_event(thread, local, exit);
         SCAN.with(|()| {
             SCANNING.set(true);
             if status::recording() {

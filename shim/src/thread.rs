@@ -1,6 +1,6 @@
 //! Each thread's state, and the way into a hook.
 
-use crate::frames::context::Contexts;
+use crate::frames::context::{Contexts, RUN};
 use crate::frames::stack::Stack;
 use crate::frames::stacks::{self, Visited};
 use crate::frames::walk::Walked;
@@ -23,6 +23,8 @@ pub struct Thread {
     /// A stack that never has frames, for when none is known.
     pub nowhere: &'static Stack,
     pub visited: Visited,
+    /// The calls of the latest walk: a brief one, or any other.
+    pub brief: [Walked; RUN],
     pub walked: Vec<Walked>,
     pub contexts: Contexts,
     pub ledger: Ledger,
@@ -132,6 +134,7 @@ impl Thread {
             stack: nowhere,
             nowhere,
             visited: Visited::default(),
+            brief: [Walked::NONE; RUN],
             walked: Vec::new(),
             contexts: Contexts::default(),
             ledger: Ledger::new(),

@@ -3,6 +3,7 @@
 
 use super::Call;
 use crate::frames::site::Found;
+use crate::frames::walk::Start;
 use crate::objects::life::{self, Block};
 use crate::objects::record::state;
 use crate::objects::{self, store::Known};
@@ -13,12 +14,12 @@ use stackable_format::Role;
 
 /// Runs a hook, unless the call is an allocator's own, on behalf of one that is hooked already.
 #[inline(always)]
-fn hook(call: Call, action: impl FnOnce(&mut Thread, &Local, Found)) {
+fn hook(caller: Start, action: impl FnOnce(&mut Thread, &Local, Found)) {
     thread::enter(
         #[inline(always)]
         |thread, local| {
-            let site = call.caller.site();
-            if site.is_ordinary
+            let site = caller.site();
+            if site.is_ordinary()
                 || !(site.role == Some(Role::Shim)
                     || site.role == Some(Role::Allocator) && local.forwarding.get())
             {
@@ -29,20 +30,41 @@ fn hook(call: Call, action: impl FnOnce(&mut Thread, &Local, Found)) {
 }
 
 /// Enters a block that the allocator has returned, unless it is null. Returns its address.
-#[inline(never)]
-pub fn born(call: &Call, block: Block) -> usize {
-    if block.start != 0 {
-        hook(*call, |thread, local, site| {
-            life::birth(thread, local, call.caller, site, block)
-        });
+#[inline(always)]
+pub fn born(caller: Start, block: Block) -> usize {
+    // The block's parts travel in registers.
+    #[inline(never)]
+    fn enter(caller: Start, start: usize, size: usize, traits: u8) -> usize {
+        hook(
+            caller,
+            #[inline(always)]
+            |thread, local, site| {
+                life::birth(
+                    thread,
+                    local,
+                    caller,
+                    site,
+                    Block {
+                        start,
+                        size,
+                        traits,
+                    },
+                )
+            },
+        );
+        start
     }
-    block.start
+    if block.start == 0 {
+        0
+    } else {
+        enter(caller, block.start, block.size, block.traits)
+    }
 }
 
 #[inline(always)]
 pub fn allocate(call: Call, size: usize, traits: u8) -> usize {
     born(
-        &call,
+        call.caller,
         Block {
             start: call.allocate(),
             size,
@@ -51,27 +73,29 @@ pub fn allocate(call: Call, size: usize, traits: u8) -> usize {
     )
 }
 
-/// Enters the end of the object at `start`, if it is one: many blocks were never seen.
-#[inline(always)]
-fn end(call: Call, start: usize) {
-    hook(
-        call,
+/// Enters the end of the object at `start`, if it is one: many blocks were never seen. It matters
+/// not who frees it, since an allocator's own call comes second, or inside a `realloc`.
+#[inline(never)]
+fn end(caller: Start, start: usize) {
+    thread::enter(
         #[inline(always)]
-        |thread, local, site| {
-            if let Some(object) = objects::starting_at(start) {
-                life::free(thread, local, call.caller, site, object);
+        |thread, local| {
+            if let Some(object) =
+                objects::starting_at(start).filter(|object| object.state.get() != state::MOVING)
+            {
+                life::free(thread, local, caller, object);
             }
         },
     );
+    lifecycle::wait_for_exit_scan();
 }
 
-#[inline(never)]
-pub fn free(call: &Call) -> usize {
+#[inline(always)]
+pub fn free(call: Call) -> usize {
     if call.arguments[0] != 0 {
-        end(*call, call.arguments[0]);
-        lifecycle::wait_for_exit_scan();
+        end(call.caller, call.arguments[0]);
     }
-    call.allocate()
+    call.forward()
 }
 
 /// `traits` are those of a new object; one that continues keeps its own.
@@ -84,12 +108,11 @@ pub fn reallocate(call: &Call, size: usize, traits: u8) -> usize {
     }
     if size == 0 {
         // That frees the block; some allocators return another.
-        end(*call, old);
-        lifecycle::wait_for_exit_scan();
+        end(call.caller, old);
         return allocate(*call, size, traits);
     }
     let mut moving: Option<Known> = None;
-    hook(*call, |thread, local, site| {
+    hook(call.caller, |thread, local, site| {
         moving = objects::starting_at(old);
         moving
             .into_iter()
@@ -102,7 +125,7 @@ pub fn reallocate(call: &Call, size: usize, traits: u8) -> usize {
         traits,
     };
     match moving {
-        None => return born(call, block),
+        None => return born(call.caller, block),
         Some(object) if block.start == 0 => object.state.set(state::LIVE),
         Some(object) => thread::enter(|thread, _| life::finish_move(thread, object, block)),
     }

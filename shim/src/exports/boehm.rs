@@ -39,13 +39,10 @@ fn of_kind(call: Call) -> usize {
 fn text(call: Call) -> usize {
     let start = call.allocate();
     // SAFETY: the collector has just copied a string there.
-    let size = if start == 0 {
-        0
-    } else {
-        unsafe { CStr::from_ptr(start as _) }.count_bytes() + 1
-    };
+    let copy = (start != 0).then(|| unsafe { CStr::from_ptr(start as _) });
+    let size = copy.map_or(0, |copy| copy.count_bytes() + 1);
     born(
-        &call,
+        call.caller,
         Block {
             start,
             size,
@@ -70,10 +67,10 @@ with_caller! {
     GC_strdup => text,
     GC_strndup => text,
     GC_realloc => |call| reallocate(&call, call.arguments[1], traits()),
-    GC_free => |call| release(&call),
+    GC_free => |call| release(call),
     GC_debug_malloc => normal,
     GC_debug_malloc_atomic => atomic,
     GC_debug_malloc_uncollectable => normal,
     GC_debug_strdup => text,
-    GC_debug_free => |call| release(&call),
+    GC_debug_free => |call| release(call),
 }

@@ -29,7 +29,7 @@ with_caller! {
     },
     free => |call| {
         loader::notice_unloading(call);
-        release(&call)
+        release(call)
     },
 }
 
@@ -39,10 +39,11 @@ pub fn allocate_into(call: Call, traits: u8) -> usize {
     let error = call.allocate();
     if error as libc::c_int == 0 {
         // SAFETY: the allocator has just written it.
-        let start = born(
-            &call,
+        let start = unsafe { memory::read(slot) };
+        born(
+            call.caller,
             Block {
-                start: unsafe { memory::read(slot) },
+                start,
                 size,
                 traits,
             },

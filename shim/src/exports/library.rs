@@ -18,7 +18,7 @@ fn sort(real: &Next, [base, count, size, compare, data]: [usize; 5]) {
     if status::counting() && size >= size_of::<usize>() {
         walk::from_here(&mut |start| {
             thread::enter(|thread, local| {
-                walk::at_event(thread, local, start, start.site());
+                walk::at_event(thread, local, start);
                 // SAFETY: it has just been sorted.
                 unsafe { bulk::copy(thread, start.slot(), base, base, count * size) };
             });

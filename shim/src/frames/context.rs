@@ -89,15 +89,33 @@ impl Context {
 }
 
 /// The most calls that one look-up finds contexts for.
-pub const RUN: usize = 7;
-const RECENT_RUNS: usize = 1 << 12;
+pub const RUN: usize = 15;
+const RECENT_RUNS: usize = 1 << 13;
 
-/// The contexts of a run of nested calls, under a hash of their sites and the context above them.
-/// The hash has 64 well-mixed bits, and is trusted.
+/// A hash of a run of nested calls and the context above them. It has 64 well-mixed bits, and is
+/// trusted.
+#[derive(Clone, Copy, PartialEq)]
+pub struct RunKey(u64);
+
+impl RunKey {
+    #[inline(always)]
+    pub fn below(parent: &Context) -> RunKey {
+        RunKey(0).and(parent)
+    }
+
+    /// With one more call, innermost first.
+    #[inline(always)]
+    pub fn and<T>(self, site: &T) -> RunKey {
+        let product = u128::from(self.0 ^ std::ptr::from_ref(site) as u64) * 0x9e37_79b9_7f4a_7c15;
+        RunKey(product as u64 ^ (product >> 64) as u64)
+    }
+}
+
+/// The contexts of such a run, innermost first.
 #[derive(Clone, Copy)]
-#[repr(align(64))]
+#[repr(C, align(64))]
 struct Run {
-    hash: u64,
+    key: RunKey,
     contexts: [&'static Context; RUN],
 }
 
@@ -112,12 +130,6 @@ pub struct Contexts {
 }
 
 #[inline(always)]
-fn mix<T>(hash: u64, reference: &T) -> u64 {
-    let product = u128::from(hash ^ std::ptr::from_ref(reference) as u64) * 0x9e37_79b9_7f4a_7c15;
-    product as u64 ^ (product >> 64) as u64
-}
-
-#[inline(always)]
 fn edge(parent: &Context, site: &ReturnSite, gap: bool) -> (usize, usize) {
     (
         std::ptr::from_ref(parent) as usize,
@@ -126,38 +138,34 @@ fn edge(parent: &Context, site: &ReturnSite, gap: bool) -> (usize, usize) {
 }
 
 impl Contexts {
-    /// The contexts of up to [`RUN`] nested calls, outermost first, below a frame whose callers are
-    /// `parent`.
+    /// The contexts of up to [`RUN`] nested calls below a frame whose callers are `parent`. Both they
+    /// and their sites are innermost first.
     #[inline(always)]
     pub fn run(
         &mut self,
         parent: &'static Context,
-        sites: impl Iterator<Item = &'static ReturnSite> + Clone,
+        key: RunKey,
+        sites: impl ExactSizeIterator<Item = &'static ReturnSite> + DoubleEndedIterator,
     ) -> &[&'static Context; RUN] {
-        let hash = sites.clone().fold(mix(0, parent), mix);
-        let place = |recent: &[Run]| hash as usize & recent.len().wrapping_sub(1);
-        if self
-            .recent
-            .get(place(&self.recent))
-            .is_none_or(|run| run.hash != hash)
-        {
-            self.remember(hash, parent, sites);
+        let place = key.0 as usize & self.recent.len().wrapping_sub(1);
+        if self.recent.get(place).is_some_and(|run| run.key == key) {
+            return &self.recent[place].contexts;
         }
-        &self.recent[place(&self.recent)].contexts
+        self.remember(parent, key, sites)
     }
 
     #[inline(never)]
     fn remember(
         &mut self,
-        hash: u64,
         mut parent: &'static Context,
-        sites: impl Iterator<Item = &'static ReturnSite>,
-    ) {
+        key: RunKey,
+        sites: impl ExactSizeIterator<Item = &'static ReturnSite> + DoubleEndedIterator,
+    ) -> &[&'static Context; RUN] {
         let mut run = Run {
-            hash,
+            key,
             contexts: [&CUT; RUN],
         };
-        for (context, site) in run.contexts.iter_mut().zip(sites) {
+        for (context, site) in run.contexts.iter_mut().zip(sites).rev() {
             parent = self
                 .edges
                 .get(&edge(parent, site, false))
@@ -167,7 +175,9 @@ impl Contexts {
         }
         let wanted = (self.edges.len() * 4).next_power_of_two().min(RECENT_RUNS);
         self.recent.resize(wanted, run);
-        self.recent[hash as usize % wanted] = run;
+        let remembered = &mut self.recent[key.0 as usize % wanted];
+        *remembered = run;
+        &remembered.contexts
     }
 
     #[cold]

@@ -100,39 +100,71 @@ impl Packed {
     const SAVED_FROM_RBP: usize = 8;
     const KIND_BITS: u32 = 4;
 
-    /// Steps to the caller. `read` is asked only for words a little above the cursor. The kinds of
-    /// frame alternate at random, so the common ones are told apart without a branch.
+    /// Whether it leads on, from a frame that does not realign its stack.
+    pub fn is_common(self) -> bool {
+        self.0 != Self::END.0
+            && !self.has(Self::LOADED | Self::SAVED_FROM_RBP)
+            && self.rbp_offset() < 0
+    }
+
     #[inline(always)]
+    fn has(self, bits: usize) -> bool {
+        self.0 & bits != 0
+    }
+
+    #[inline(always)]
+    fn rbp_offset(self) -> isize {
+        (self.0 as i32 >> Self::KIND_BITS) as isize
+    }
+
+    /// The kinds of frame alternate at random, so they are told apart without a branch.
+    #[inline(always)]
+    fn base_plus_offset(self, from: Cursor) -> usize {
+        select_unpredictable(self.has(Self::FROM_RBP), from.rbp, from.slot + 8)
+            .wrapping_add_signed(self.0 as isize >> 32)
+    }
+
+    #[inline(always)]
+    fn caller(self, from: Cursor, slot: usize, saved_rbp: usize) -> Cursor {
+        Cursor {
+            slot,
+            rbp: select_unpredictable(self.has(Self::RBP_SAVED), saved_rbp, from.rbp),
+        }
+    }
+
+    /// Steps to the caller. `read` is asked only for words a little above the cursor.
     pub fn step(self, from: Cursor, read: impl Fn(usize) -> usize) -> Option<Cursor> {
-        let has = |bits: usize| self.0 & bits != 0;
         let above = |address: usize| {
             (address.wrapping_sub(from.slot + 1) < LARGEST_FRAME).then_some(address)
         };
-        let (offset, rbp_offset) = (
-            self.0 as isize >> 32,
-            (self.0 as i32 >> Self::KIND_BITS) as isize,
-        );
-        let mut cfa = select_unpredictable(has(Self::FROM_RBP), from.rbp, from.slot + 8)
-            .wrapping_add_signed(offset);
-        let mut rbp_base = cfa;
-        if has(Self::LOADED | Self::SAVED_FROM_RBP) {
-            cfa = if has(Self::LOADED) {
-                read(above(cfa)?)
-            } else {
-                cfa
-            };
-            rbp_base = if has(Self::SAVED_FROM_RBP) {
-                from.rbp
-            } else {
-                cfa
-            };
+        let mut cfa = self.base_plus_offset(from);
+        if self.has(Self::LOADED) {
+            cfa = read(above(cfa)?);
         }
         let slot = above(cfa.wrapping_sub(8))?;
-        let saved = read(above(rbp_base.wrapping_add_signed(rbp_offset))?);
-        Some(Cursor {
+        let rbp_base = if self.has(Self::SAVED_FROM_RBP) {
+            from.rbp
+        } else {
+            cfa
+        };
+        Some(self.caller(
+            from,
             slot,
-            rbp: select_unpredictable(has(Self::RBP_SAVED), saved, from.rbp),
-        })
+            read(above(rbp_base.wrapping_add_signed(self.rbp_offset()))?),
+        ))
+    }
+
+    /// The same for a common rule, unless that leads above `last`.
+    #[inline(always)]
+    pub fn step_up_to(
+        self,
+        from: Cursor,
+        last: usize,
+        read: impl Fn(usize) -> usize,
+    ) -> Option<Cursor> {
+        let cfa = self.base_plus_offset(from);
+        let slot = Some(cfa.wrapping_sub(8)).filter(|&slot| from.slot < slot && slot <= last)?;
+        Some(self.caller(from, slot, read(cfa.wrapping_add_signed(self.rbp_offset()))))
     }
 }
 

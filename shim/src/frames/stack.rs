@@ -1,8 +1,8 @@
 //! The shadow stack: a record of the marked frames on one real stack.
 
-use super::context::Context;
+use super::context::{CUT, Context};
 use super::site::{ReturnSite, UNKNOWN};
-use crate::references::candidates::{Candidates, List};
+use crate::references::candidates::{Candidates, FIRST_LIMIT, List};
 use crate::system::cells::{Byte, Flag, Growing, Half, Link, Short, Word};
 
 /// A call that was running at some birth, and has not been seen to end.
@@ -14,6 +14,8 @@ pub struct Frame {
     /// The time of the first birth that it could have seen; never, once it has ended.
     pub serial: Word,
     site: Link<ReturnSite>,
+    /// What its slot holds while it runs.
+    pub stub: Word,
     /// The chain of its callers, down to `site`.
     pub context: Link<Context>,
     /// The lowest of its counted slots, or 0.
@@ -24,6 +26,11 @@ pub struct Frame {
 }
 
 impl Frame {
+    #[inline(always)]
+    pub fn context(&self) -> &'static Context {
+        self.context.get().unwrap_or(&CUT)
+    }
+
     /// Where it returns to.
     #[inline(always)]
     pub fn site(&self) -> &'static ReturnSite {
@@ -92,22 +99,31 @@ impl Stack {
         self.frame(self.depth.get())
     }
 
+    /// Pushes frames by their slot, stub, site and context. A frame that ended has left no counted
+    /// slot and no candidate.
     #[inline(always)]
-    pub fn push(&self, slot: usize, site: &'static ReturnSite, context: &'static Context) {
-        let depth = self.depth.get() + 1;
-        if depth as usize == self.frames.length() {
+    pub fn push_all(
+        &self,
+        new: impl ExactSizeIterator<Item = (usize, usize, &'static ReturnSite, &'static Context)>,
+    ) {
+        let mut depth = self.depth.get() as usize;
+        while depth + new.len() >= self.frames.length() {
             self.grow();
         }
-        let frame = self.frame(depth);
-        frame.slot.set(slot);
-        frame.serial.set(self.clock.get() + 1);
-        frame.site.set(Some(site));
-        frame.context.set(Some(context));
-        frame.lowest_counted.set(0);
-        frame.lent.set(false);
-        frame.candidates.reset();
-        self.depth.set(depth);
-        self.top_slot.set(slot);
+        let (frames, serial) = (self.frames.view(), self.clock.get() + 1);
+        for (slot, stub, site, context) in new {
+            depth += 1;
+            let frame = frames(depth);
+            frame.slot.set(slot);
+            frame.stub.set(stub);
+            frame.serial.set(serial);
+            frame.site.set(Some(site));
+            frame.context.set(Some(context));
+            frame.lent.set(false);
+            frame.candidates.limit.set(FIRST_LIMIT);
+        }
+        self.depth.set(depth as u32);
+        self.top_slot.set(frames(depth).slot.get());
     }
 
     #[cold]
@@ -117,6 +133,7 @@ impl Stack {
                 new.slot.set(old.slot.get());
                 new.serial.set(old.serial.get());
                 new.site.set(old.site.get());
+                new.stub.set(old.stub.get());
                 new.context.set(old.context.get());
                 new.lowest_counted.set(old.lowest_counted.get());
                 new.lent.set(old.lent.get());
@@ -128,9 +145,10 @@ impl Stack {
     #[inline(always)]
     pub fn pop(&self) {
         if let Some(depth) = self.depth.get().checked_sub(1) {
-            self.frame(depth + 1).serial.set(usize::MAX);
+            let frames = self.frames.view();
+            frames(depth as usize + 1).serial.set(usize::MAX);
             self.depth.set(depth);
-            self.top_slot.set(self.frame(depth).slot.get());
+            self.top_slot.set(frames(depth as usize).slot.get());
         }
     }
 
@@ -168,7 +186,8 @@ impl Stack {
     pub fn near_home(&self, birth: usize, earlier: u32) -> Option<u32> {
         let mut depth = earlier.min(self.depth.get());
         let farthest = depth.saturating_sub(16);
-        while self.frame(depth).serial.get() > birth {
+        let frames = self.frames.view();
+        while frames(depth as usize).serial.get() > birth {
             depth = (depth > farthest).then(|| depth - 1)?;
         }
         Some(depth)
@@ -228,7 +247,7 @@ mod tests {
                         stack.clock.set(stack.clock.get() + 1);
                         objects.push((stack.clock.get(), stack.depth.get(), stack.depth.get()));
                     }
-                    _ => stack.push(1_000_000 - 64 * stack.depth.get() as usize, &UNKNOWN, &WHOLE),
+                    _ => stack.push_all([(1_000_000 - 64 * stack.depth.get() as usize, 0, &UNKNOWN, &WHOLE)].into_iter()),
                 }
                 for (birth, depth, shallowest) in &mut objects {
                     *shallowest = stack.depth.get().min(*shallowest);

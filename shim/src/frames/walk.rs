@@ -1,7 +1,7 @@
 //! Brings the shadow stack up to date: unwinds as far as the first marked frame, ends the frames
 //! that are gone, and marks the new ones.
 
-use super::context::{CUT, Context, RUN};
+use super::context::{Context, Contexts, RUN, RunKey};
 use super::rule::Cursor;
 use super::site::{self, Found, ReturnSite};
 use super::stack::Stack;
@@ -11,14 +11,19 @@ use crate::references::deaths;
 use crate::system::local::Local;
 use crate::system::memory;
 use crate::thread::Thread;
-use stackable_format::Place;
 
 /// A return address that a walk passed, and its slot.
 #[derive(Clone, Copy)]
 pub struct Walked {
     slot: usize,
-    stub: usize,
-    site: &'static ReturnSite,
+    site: Found,
+}
+
+impl Walked {
+    pub const NONE: Walked = Walked {
+        slot: 0,
+        site: site::NONE,
+    };
 }
 
 /// The innermost call on this thread's real stack, as a hook found it.
@@ -46,7 +51,7 @@ impl Start {
     /// The calls on the stack, innermost first, as far as they can be followed. Nothing is marked.
     pub fn calls(self) -> impl Iterator<Item = Start> {
         std::iter::successors(Some(self), |call| {
-            call.site().rule.step(call.0, read).map(Start)
+            call.site().rule().step(call.0, read).map(Start)
         })
     }
 }
@@ -77,46 +82,59 @@ enum End {
     Unmarked(Kind),
 }
 
-/// Collects the unmarked return addresses in `thread.walked`.
+/// The usual walk: plain frames, no more than a run of them, up to the innermost marked one. `visit`
+/// gets each with its number. Returns how many there were.
 #[inline(always)]
-fn walk(thread: &mut Thread, start: Start, first: Found) -> End {
+fn walk_briefly(
+    stack: &Stack,
+    start: Start,
+    mut visit: impl FnMut(usize, Walked),
+) -> Option<usize> {
+    let (top_slot, known) = (stack.top_slot.get(), site::known());
+    let (mut cursor, mut count) = (start.0, 0);
+    while cursor.slot != top_slot {
+        let site = known(read(cursor.slot)).filter(|site| site.is_plain() && count < RUN)?;
+        visit(
+            count,
+            Walked {
+                slot: cursor.slot,
+                site,
+            },
+        );
+        cursor = site.rule().step_up_to(cursor, top_slot, read)?;
+        count += 1;
+    }
+    (read(top_slot) == stack.top().stub.get()).then_some(count)
+}
+
+/// Any walk. It collects the unmarked return addresses in `thread.walked`.
+fn walk(thread: &mut Thread, start: Start) -> End {
     thread.walked.clear();
-    let (mut cursor, mut found) = (start.0, first);
+    let mut cursor = start.0;
     loop {
-        let Found {
-            site,
-            stub,
-            rule,
-            is_mark,
-            ..
-        } = found;
-        if is_mark {
-            let stack = thread.stack;
-            if stack.top_slot.get() == cursor.slot && std::ptr::eq(stack.top().site(), site) {
-                return End::Marked(stack, stack.depth.get());
-            }
-            if let Some(end) = find_mark(stack, cursor.slot, site) {
-                return end;
-            }
+        let site = site::at(read(cursor.slot));
+        if let Some(end) = site
+            .is_mark()
+            .then(|| find_mark(thread.stack, cursor.slot, site))
+            .flatten()
+        {
+            return end;
         }
-        if stub == 0 && !thread.walked.is_empty() {
+        if site.stub() == 0 && !thread.walked.is_empty() {
             return End::Unmarked(kind_of(site));
         }
         thread.walked.push(Walked {
             slot: cursor.slot,
-            stub,
             site,
         });
-        let Some(next) = rule.step(cursor, read) else {
+        let Some(next) = site.rule().step(cursor, read) else {
             return End::Unmarked(kind_of(site));
         };
         cursor = next;
-        found = site::at(read(cursor.slot));
     }
 }
 
 /// A mark that no stack knows was inherited across a fork, or its stack was abandoned.
-#[cold]
 fn find_mark(stack: &'static Stack, slot: usize, site: &ReturnSite) -> Option<End> {
     let (stack, depth) = stacks::find(stack, slot)?;
     std::ptr::eq(stack.frame(depth).site(), site).then_some(End::Marked(stack, depth))
@@ -145,9 +163,8 @@ pub fn rejoin(thread: &mut Thread, local: &Local, stack: &'static Stack, depth: 
 
 /// Walks, and moves the thread to the stack that it is on. If no frame there is marked yet, that
 /// stack is opened provided that at least `least` calls were walked.
-#[inline(always)]
-fn synchronise(thread: &mut Thread, local: &Local, start: Start, first: Found, least: usize) {
-    match walk(thread, start, first) {
+fn synchronise(thread: &mut Thread, local: &Local, start: Start, least: usize) {
+    match walk(thread, start) {
         End::Marked(stack, depth) => rejoin(thread, local, stack, depth),
         End::Unmarked(kind) if thread.walked.len() >= least => {
             stacks::open(
@@ -161,39 +178,68 @@ fn synchronise(thread: &mut Thread, local: &Local, start: Start, first: Found, l
     local.stack.set(Some(thread.stack));
 }
 
-/// Marks the walked calls but the innermost `spared`, and returns the innermost one's context.
+/// Marks a run of calls, innermost first, but for the first `spared`. They lie below a frame whose
+/// callers are `parent`. Returns the innermost call's context.
 #[inline(always)]
+fn mark_run(
+    stack: &Stack,
+    contexts: &mut Contexts,
+    parent: &'static Context,
+    calls: &[Walked],
+    key: RunKey,
+    spared: usize,
+) -> &'static Context {
+    let run = contexts.run(parent, key, calls.iter().map(|call| call.site.site()));
+    let frames = calls.iter().zip(run).skip(spared).rev();
+    stack.push_all(frames.map(|(call, &context)| {
+        // SAFETY: the slot is a running frame's, and the stub goes on to the address it replaces.
+        unsafe { memory::write(call.slot, call.site.stub()) };
+        (call.slot, call.site.stub(), call.site.site(), context)
+    }));
+    run[0]
+}
+
+/// Marks `thread.walked` but for the innermost `spared`, and returns the innermost one's context.
 fn mark(thread: &mut Thread, spared: usize) -> &'static Context {
-    let stack = thread.stack;
-    let mut innermost = stack.top().context.get().unwrap_or(&CUT);
-    let mut unmarked = thread.walked.len();
-    for calls in thread.walked.rchunks(RUN) {
-        let contexts = thread
-            .contexts
-            .run(innermost, calls.iter().rev().map(|call| call.site));
-        for (call, &context) in calls.iter().rev().zip(contexts) {
-            innermost = context;
-            if unmarked > spared {
-                unmarked -= 1;
-                stack.push(call.slot, call.site, context);
-                // SAFETY: the slot is a running frame's, and the stub goes on to the address it replaces.
-                unsafe { memory::write(call.slot, call.stub) };
-            }
-        }
+    let mut context = thread.stack.top().context();
+    for (number, calls) in thread.walked.chunks(RUN).enumerate().rev() {
+        let key = calls
+            .iter()
+            .fold(RunKey::below(context), |key, call| key.and(call.site));
+        context = mark_run(
+            thread.stack,
+            &mut thread.contexts,
+            context,
+            calls,
+            key,
+            if number == 0 { spared } else { 0 },
+        );
     }
-    thread.walked.truncate(spared);
-    innermost
+    context
 }
 
 /// At a birth, marks every running frame. Returns the object's context and its depth.
 #[inline(always)]
-pub fn at_birth(
-    thread: &mut Thread,
-    local: &Local,
-    start: Start,
-    site: Found,
-) -> (&'static Context, u32) {
-    synchronise(thread, local, start, site, 2);
+pub fn at_birth(thread: &mut Thread, local: &Local, start: Start) -> (&'static Context, u32) {
+    let stack = thread.stack;
+    let parent = stack.top().context();
+    let (mut key, calls) = (RunKey::below(parent), &mut thread.brief);
+    let count = walk_briefly(stack, start, |number, call| {
+        (key, calls[number]) = (key.and(call.site), call)
+    });
+    let Some(count @ 1..) = count else {
+        return at_any_birth(thread, local, start);
+    };
+    local.stack.set(Some(stack));
+    (
+        mark_run(stack, &mut thread.contexts, parent, &calls[..count], key, 1),
+        stack.depth.get(),
+    )
+}
+
+#[inline(never)]
+fn at_any_birth(thread: &mut Thread, local: &Local, start: Start) -> (&'static Context, u32) {
+    synchronise(thread, local, start, 2);
     // With nothing walked, the innermost frame has jumped to the allocator, and is the allocator's.
     let jumped = thread.walked.is_empty();
     (
@@ -202,37 +248,33 @@ pub fn at_birth(
     )
 }
 
-/// At any other event, marks frames only where that saves a long walk next time. It spares the
-/// innermost, since functions such as `setjmp` and `dlsym` are about to read their return address.
+/// At any other event. Returns the return site in the innermost marked frame, if that made a call.
 #[inline(always)]
-pub fn at_event(thread: &mut Thread, local: &Local, start: Start, site: Found) {
-    const LONG_WALK: usize = 12;
-    synchronise(thread, local, start, site, LONG_WALK);
-    if thread.walked.len() >= LONG_WALK {
-        mark_some(thread);
+pub fn at_event(thread: &mut Thread, local: &Local, start: Start) -> Found {
+    let (stack, mut outermost) = (thread.stack, site::NONE);
+    if walk_briefly(stack, start, |_, call| outermost = call.site).is_none() {
+        return at_any_event(thread, local, start);
     }
+    local.stack.set(Some(stack));
+    outermost
+}
+
+/// Marks frames only where that saves a long walk next time. It spares the innermost, since functions
+/// such as `setjmp` and `dlsym` are about to read their return address.
+#[inline(never)]
+fn at_any_event(thread: &mut Thread, local: &Local, start: Start) -> Found {
+    const SPARED: usize = 4;
+    synchronise(thread, local, start, RUN);
+    if thread.walked.len() >= RUN {
+        mark(thread, SPARED);
+        thread.walked.truncate(SPARED);
+    }
+    thread.walked.last().map_or(site::NONE, |call| call.site)
 }
 
 /// At a gate before a native call, marks every frame but that call's own.
 pub fn at_gate(thread: &mut Thread, local: &Local, start: Start) {
     const SPARED: usize = 2;
-    synchronise(thread, local, start, start.site(), SPARED + 1);
+    synchronise(thread, local, start, SPARED + 1);
     mark(thread, SPARED);
-}
-
-#[inline(never)]
-fn mark_some(thread: &mut Thread) {
-    mark(thread, 4);
-}
-
-/// After [`at_event`]: the return address in the thread's frame at `depth`.
-#[inline(always)]
-pub fn place_in(thread: &Thread, depth: u32) -> Place {
-    match depth < thread.stack.depth.get() {
-        true => thread.stack.frame(depth + 1).site().place,
-        false => thread
-            .walked
-            .last()
-            .map_or(Place::UNKNOWN, |call| call.site.place),
-    }
 }

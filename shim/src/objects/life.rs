@@ -25,8 +25,12 @@ pub struct Block {
 
 #[inline(always)]
 pub fn birth(thread: &mut Thread, local: &Local, caller: Start, site: Found, block: Block) {
-    let (context, depth) = walk::at_birth(thread, local, caller, site);
-    frame_scan::if_crowded(thread);
+    let (context, depth) = walk::at_birth(thread, local, caller);
+    if status::counting() {
+        let stack = thread.stack;
+        stack.candidates.enlist_newest(thread, stack, 0);
+        frame_scan::if_crowded(thread);
+    }
     let Some(object) = thread.spare_ids.take() else {
         return;
     };
@@ -51,8 +55,8 @@ pub fn birth(thread: &mut Thread, local: &Local, caller: Start, site: Found, blo
     object.native_call.set(0);
     object.doubts.set(0);
     object.pinned.set(false);
-    if !site.is_ordinary {
-        born_in_native_code(stack, site.site, object);
+    if !site.is_ordinary() {
+        born_in_native_code(stack, site, object);
     }
     claim_from(thread, object, 0);
 
@@ -60,10 +64,7 @@ pub fn birth(thread: &mut Thread, local: &Local, caller: Start, site: Found, blo
     object.birth.set(stack.clock.get());
     object.state.set(state::LIVE);
     thread.ledger.birth(context, &object);
-    if status::counting() {
-        stack.candidates.reserve(thread);
-        stack.candidates.enlist(stack, object);
-    }
+    stack.candidates.set_newest(object);
 }
 
 /// Native code stores what it allocates where the shim cannot see. The call to blame is the one that
@@ -149,8 +150,8 @@ fn remove(thread: &mut Thread, object: Known) {
 }
 
 #[inline(always)]
-pub fn free(thread: &mut Thread, local: &Local, caller: Start, site: Found, object: Known) {
-    walk::at_event(thread, local, caller, site);
+pub fn free(thread: &mut Thread, local: &Local, caller: Start, object: Known) {
+    let innermost = walk::at_event(thread, local, caller);
     if object.stack.get() != thread.stack.id {
         // Its own thread may be about to find it dead.
         object.pinned.set(true);
@@ -165,7 +166,12 @@ pub fn free(thread: &mut Thread, local: &Local, caller: Start, site: Found, obje
     };
     if object.stack.get() == thread.stack.id {
         outcome.home = thread.stack.home(object.birth.get(), object.stamp.get());
-        outcome.at = walk::place_in(thread, outcome.home);
+        let is_innermost = outcome.home == thread.stack.depth.get();
+        outcome.at = if is_innermost {
+            innermost.place
+        } else {
+            thread.stack.frame(outcome.home + 1).site().place
+        };
     } else if let Some(stack) = stacks::by_id(object.stack.get()) {
         outcome.home = stack.home(object.birth.get(), object.stamp.get());
         if stack.thread.get() != thread.identity.id.get() {
@@ -180,7 +186,7 @@ pub fn free(thread: &mut Thread, local: &Local, caller: Start, site: Found, obje
 
 /// Before a `realloc`: until it returns, other threads may be handed the object's old memory.
 pub fn begin_move(thread: &mut Thread, local: &Local, caller: Start, site: Found, object: Known) {
-    walk::at_event(thread, local, caller, site);
+    walk::at_event(thread, local, caller);
     revival::if_dead(thread, object);
     object.state.set(state::MOVING);
     if site.native_call != 0 {

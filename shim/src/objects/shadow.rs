@@ -198,17 +198,65 @@ fn pieces(mut range: Range<usize>) -> impl Iterator<Item = (usize, usize)> {
     })
 }
 
-/// The granules of a small range, some of them twice. Sizes vary at random, so a loop over them
-/// would cost a wrong prediction every other time.
-#[inline(always)]
-fn few_granules(range: &Range<usize>) -> Option<[&'static Half; 6]> {
-    let spot = spot(range.start).filter(|_| range.start % PAGE + range.len() <= PAGE)?;
-    let cells = spot.granules(range.len());
-    let last = cells.len().checked_sub(1).filter(|&last| last < 6)?;
-    Some([0, 1, 2, 3, 4, 5].map(|index| &cells[last.min(index)]))
+/// The granules of a range of whole granules that is too short to hold a page.
+#[derive(Clone, Copy)]
+struct Few {
+    first: usize,
+    count: usize,
 }
 
-/// Gives a range, which starts at a granule, to an object. `displaced` first gets each id found in
+impl Few {
+    #[inline(always)]
+    fn of(range: &Range<usize>) -> Option<Few> {
+        let length = range.end - range.start;
+        let spot =
+            spot(range.start).filter(|spot| length < PAGE && spot.offset + length <= REGION)?;
+        Some(Few {
+            first: std::ptr::from_ref(spot.granule()) as usize,
+            count: length >> GRANULE_BITS.get(),
+        })
+    }
+
+    /// Sizes vary at random, so a loop over single granules would be mispredicted half the time.
+    /// This visits them in overlapping fours, or else as first, middle and last.
+    #[inline(always)]
+    fn each(self, mut four: impl FnMut(usize), mut one: impl FnMut(usize)) {
+        let at = |index: usize| self.first + index * size_of::<Half>();
+        if self.count < 4 {
+            return [0, self.count / 2, self.count - 1]
+                .into_iter()
+                .for_each(|index| one(at(index)));
+        }
+        four(at(0));
+        four(at(self.count - 4));
+        let mut index = 4;
+        while index + 4 < self.count {
+            four(at(index));
+            index += 4;
+        }
+    }
+
+    #[inline(always)]
+    fn are_vacant(self) -> bool {
+        let (mut wide, mut narrow) = (0u128, 0u32);
+        // SAFETY: all lie in one leaf's granules.
+        unsafe {
+            self.each(
+                |at| wide |= memory::read::<u128>(at),
+                |at| narrow |= memory::read::<u32>(at),
+            )
+        };
+        wide | u128::from(narrow) == 0
+    }
+
+    #[inline(always)]
+    fn set(self, id: u32) {
+        // SAFETY: all lie in one leaf's granules, and stand for the one object's memory.
+        unsafe { self.each(|at| memory::write(at, [id; 4]), |at| memory::write(at, id)) }
+    }
+}
+
+/// Gives a range of whole granules to an object. `displaced` first gets each id found in
 /// the way; beneath whole pages only if `thorough`, since that reads as much as the block is long.
 #[inline(always)]
 pub fn claim(
@@ -217,11 +265,11 @@ pub fn claim(
     thorough: bool,
     displaced: impl FnMut(u32),
 ) -> Option<()> {
-    if let Some(cells) = few_granules(&range)
-        && cells.iter().fold(0, |any, cell| any | cell.get()) == 0
-        && (!thorough || spot(range.start)?.page().object.get() == 0)
+    let in_page = |address| spot(address).is_some_and(|spot| spot.page().object.get() != 0);
+    if let Some(few) = Few::of(&range).filter(|few| few.count > 0 && few.are_vacant())
+        && !(thorough && (in_page(range.start) || in_page(range.end - 1)))
     {
-        cells.iter().for_each(|cell| cell.set(id));
+        few.set(id);
         return Some(());
     }
     claim_piecewise(range, id, thorough, displaced)
@@ -259,8 +307,8 @@ fn claim_piecewise(
 /// Undoes [`claim`] for an object whose memory no other can have yet.
 #[inline(always)]
 pub fn disclaim_whole(range: Range<usize>, id: u32) {
-    match few_granules(&range) {
-        Some(cells) => cells.iter().for_each(|cell| cell.set(0)),
+    match Few::of(&range) {
+        Some(few) => few.set(0),
         None => disclaim(range, id),
     }
 }
@@ -346,7 +394,7 @@ mod tests {
             static START: std::sync::Once = std::sync::Once::new();
             START.call_once(|| start(false).unwrap());
             // Across the boundary between two regions.
-            let range = (7 << 32) - first * 16..(7 << 32) - first * 16 + length;
+            let range = (7 << 32) - first * 16..(7 << 32) - first * 16 + length.next_multiple_of(16);
             let owner = |address| spot(address).map_or(0, Spot::object);
             claim(range.clone(), 5, true, |_| panic!("the range is free"));
             for address in range.start - 40..range.end + 40 {

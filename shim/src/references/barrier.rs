@@ -46,7 +46,7 @@ pub fn find_stack(thread: &mut Thread, local: &Local, saved: &Saved) {
         aside(|| {
             // SAFETY: the trampoline's own call, with the `rbp` that it saved.
             let start = unsafe { Start::new(saved.slot(), saved.rbp) };
-            walk::at_event(thread, local, start, start.site());
+            walk::at_event(thread, local, start);
         });
     }
 }

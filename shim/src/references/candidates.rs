@@ -1,6 +1,6 @@
 //! Each frame's list of the objects that may die when it ends.
 //!
-//! Every live, unpinned object with a count of zero is listed at its stamp. A list may also hold
+//! Every live, unpinned object with a count of zero, but the newest, is listed at its stamp. A list may also hold
 //! objects that have since gained a reference or been freed; they drop out when it is next read.
 
 use crate::frames::stack::Stack;
@@ -22,13 +22,6 @@ pub struct List {
 }
 
 impl List {
-    #[inline(always)]
-    pub fn reset(&self) {
-        self.head.set(0);
-        self.length.set(0);
-        self.limit.set(FIRST_LIMIT);
-    }
-
     pub fn copy_from(&self, other: &List) {
         self.head.set(other.head.get());
         self.length.set(other.length.get());
@@ -55,6 +48,9 @@ struct Node {
 /// The nodes of one stack's lists.
 pub struct Candidates {
     nodes: Growing<Node>,
+    /// The latest object to be born. Most are stored or freed before the next birth, so it is listed
+    /// only then, or when the frame at its stamp ends.
+    newest: Word,
     spare: Half,
     used: Half,
     /// The depth of a frame whose list has passed its limit, or 0.
@@ -65,6 +61,7 @@ impl Default for Candidates {
     fn default() -> Self {
         Candidates {
             nodes: Growing::new(16),
+            newest: Word::new(0),
             spare: Half::new(0),
             used: Half::new(0),
             crowded: Half::new(0),
@@ -73,6 +70,29 @@ impl Default for Candidates {
 }
 
 impl Candidates {
+    #[inline(always)]
+    pub fn newest(&self) -> Option<Known> {
+        reference::target(self.newest.get())
+    }
+
+    #[inline(always)]
+    pub fn set_newest(&self, object: Known) {
+        self.newest.set(reference::to(object));
+    }
+
+    /// Lists the newest object, if it is a candidate with a stamp at least this deep.
+    #[inline(always)]
+    pub fn enlist_newest(&self, pace: &mut impl Pace, stack: &Stack, depth: u32) -> Option<()> {
+        if let Some(object) = self
+            .newest()
+            .filter(|object| object.stamp.get() >= depth && object.is_candidate())
+        {
+            self.reserve(pace)?;
+            self.enlist(stack, object);
+        }
+        Some(())
+    }
+
     /// Makes sure of a spare node. [`Self::take`] leaves one too.
     #[inline(always)]
     pub fn reserve(&self, pace: &mut impl Pace) -> Option<()> {
@@ -121,14 +141,14 @@ impl Candidates {
         index
     }
 
-    /// The objects on a list, candidates or not.
+    /// The objects on a list and the newest, candidates or not.
     pub fn listed(&self, list: &List) -> Vec<Known> {
         let node = |index: u32| (index != 0).then(|| self.nodes.at(index as usize));
         let nodes = std::iter::successors(node(list.head.get()), |each| node(each.next.get()));
-        nodes
+        let listed = nodes
             .take(list.length.get() as usize)
-            .filter_map(|each| reference::target(each.reference.get()))
-            .collect()
+            .filter_map(|each| reference::target(each.reference.get()));
+        listed.chain(self.newest()).collect()
     }
 
     /// Takes the next object that is still a candidate off a list.

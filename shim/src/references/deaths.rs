@@ -34,12 +34,24 @@ pub fn frame_returns(pace: &mut impl Pace, stack: &Stack, values: Returned) -> O
     let frame = stack.top();
     let site = frame.site();
     let possible = site.live | site.passed_on;
+    // An allocator's wrappers hand the newest object up, and are the commonest marked frames.
+    match stack
+        .candidates
+        .newest()
+        .filter(|object| values.rax.wrapping_sub(object.start.get()) < object.size.get())
+    {
+        _ if !possible.contains(Registers::RAX) => {}
+        Some(object) => returns_object(pace, stack, Registers::RAX, object)?,
+        None if shadow::may_be_address(values.rax) => {
+            returns_value(pace, stack, Registers::RAX, values.rax)?
+        }
+        None => {}
+    }
     let mut check =
         |register, value| match possible.contains(register) && shadow::may_be_address(value) {
             true => returns_value(pace, stack, register, value),
             false => Some(()),
         };
-    check(Registers::RAX, values.rax)?;
     if possible.intersects(!Registers::RAX) {
         check(Registers::RDX, values.rdx)?;
         check(Registers::RCX, values.rcx)?;
@@ -50,6 +62,9 @@ pub fn frame_returns(pace: &mut impl Pace, stack: &Stack, values: Returned) -> O
             check(Registers::XMM1, values.vectors[3])?;
         }
     }
+    stack
+        .candidates
+        .enlist_newest(pace, stack, stack.depth.get())?;
     if frame.lowest_counted.get() != 0 || !frame.candidates.is_empty() {
         end_frame(pace, stack, true)?;
     }
@@ -63,10 +78,19 @@ fn returns_value(
     register: Registers,
     value: usize,
 ) -> Option<()> {
+    counts::target(value).map_or(Some(()), |object| {
+        returns_object(pace, stack, register, object)
+    })
+}
+
+#[inline(always)]
+fn returns_object(
+    pace: &mut impl Pace,
+    stack: &Stack,
+    register: Registers,
+    object: Known,
+) -> Option<()> {
     let (depth, frame) = (stack.depth.get(), stack.top());
-    let Some(object) = counts::target(value) else {
-        return Some(());
-    };
     if object.birth.get() < frame.serial.get()
         || object.stack.get() != stack.id
         || !is_used(stack, register)
@@ -139,6 +163,9 @@ pub fn skip_frames(thread: &mut Thread, depth: u32, announced: bool) {
     }
     while stack.depth.get() > depth {
         if status::counting() {
+            stack
+                .candidates
+                .enlist_newest(thread, stack, stack.depth.get());
             end_frame(thread, stack, announced);
         }
         stack.pop();
@@ -180,7 +207,13 @@ pub fn end_frame(pace: &mut impl Pace, stack: &Stack, candidates_die: bool) -> O
 
 /// Drops a stack's frames without knowing when they ended, or whether they have.
 pub fn abandon_frames(stack: &Stack) {
+    stack
+        .candidates
+        .newest()
+        .filter(|object| object.is_candidate())
+        .inspect(|object| object.pinned.set(true));
     while stack.depth.get() > 0 {
+        stack.top().lowest_counted.set(0);
         while let Some(object) = stack.candidates.take(&stack.top().candidates) {
             object.pinned.set(true);
         }

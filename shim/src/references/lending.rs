@@ -42,18 +42,9 @@ pub fn hand_over(thread: &mut Thread, gate: &Gate, saved: &Saved) {
         } else {
             0
         };
-    // SAFETY: the function is about to read its format.
-    let format = gate
+    let arguments = gate
         .format
-        .filter(|&position| saved.argument(position) != 0)
-        .map(|position| {
-            (position, unsafe {
-                CStr::from_ptr(saved.argument(position) as _)
-            })
-        });
-    let arguments = format.and_then(|(position, text)| {
-        Some(usize::from(position) + 1 + formats::integer_arguments(text.to_bytes())?)
-    });
+        .and_then(|position| formatted_arguments(saved, position));
     let stack_words = arguments.map_or(gate.stack_words.into(), |count| count.saturating_sub(6));
     let in_registers = (0..arguments.map_or(6, |count| count.min(6) as u8))
         .filter(|position| gate.kept >> position & 1 != 0)
@@ -113,6 +104,14 @@ pub fn hand_over(thread: &mut Thread, gate: &Gate, saved: &Saved) {
         frames.clone_from(&thread.lent);
     }
     lend(stack, first, frames, doubts, gate.call);
+}
+
+/// How many integer arguments a call has in all, by its `printf` format.
+fn formatted_arguments(saved: &Saved, position: u8) -> Option<usize> {
+    let address = Some(saved.argument(position)).filter(|&address| address != 0)?;
+    // SAFETY: the function is about to read its format.
+    let format = unsafe { CStr::from_ptr(address as _) };
+    Some(usize::from(position) + 1 + formats::integer_arguments(format.to_bytes())?)
 }
 
 /// Gives doubts to whatever some frames refer to, and so on through the frames that they point

@@ -105,11 +105,18 @@ impl<T: Default + Sync + 'static> Growing<T> {
         self.mask.load(Acquire) + 1
     }
 
+    /// The array as it is now, for several accesses.
+    #[inline(always)]
+    pub fn view(&self) -> impl Fn(usize) -> &'static T + Copy + use<T> {
+        let mask = self.mask.load(Acquire);
+        let items = self.items.load(Acquire);
+        // SAFETY: the mask is published after the array that it fits, and no array is freed.
+        move |index| unsafe { &*items.add(index & mask) }
+    }
+
     #[inline(always)]
     pub fn at(&self, index: usize) -> &'static T {
-        let index = index & self.mask.load(Acquire);
-        // SAFETY: the mask is published after the array that it fits, and no array is freed.
-        unsafe { &*self.items.load(Acquire).add(index) }
+        self.view()(index)
     }
 
     /// Doubles the length; `fill` gets the old items and the new. References to the old items

@@ -58,8 +58,8 @@ pub fn map(hint: usize, length: usize, protection: i32, flags: i32) -> Option<us
 pub fn map_file(file: &File, offset: usize, length: usize) -> Option<usize> {
     let (protection, flags) = ((PROT_READ | PROT_WRITE) as usize, libc::MAP_SHARED as usize);
     let arguments = [0, length, protection, flags, file.descriptor(), offset];
-    // SAFETY: without MAP_FIXED nothing is replaced.
     with_ballast(length, || {
+        // SAFETY: without MAP_FIXED nothing is replaced.
         unsafe { kernel::call(libc::SYS_mmap, arguments) }.ok()
     })
 }
