@@ -4,5 +4,6 @@ pub mod area;
 pub mod emit;
 mod footprint;
 pub mod hooks;
+pub mod interrupted;
 mod trampoline;
-mod unwind_table;
+pub mod unwind_table;

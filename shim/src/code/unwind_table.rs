@@ -4,6 +4,7 @@
 //! of no size whose caller is the original call instruction. It is flagged as a signal frame: else
 //! libgcc, which tells frames apart by their CFA, would take it for its caller and abort.
 
+use super::interrupted::{Next, Way};
 use gimli::constants::*;
 use gimli::{Register, X86_64};
 
@@ -88,6 +89,89 @@ pub fn build(size: usize) -> Vec<u8> {
         .as_flattened(),
     );
     table
+}
+
+/// The room for a table made by [`for_one_address`].
+pub const SMALL: usize = 96;
+
+/// A table that says how to leave the one instruction at `address`. It has no index, so that it can
+/// hold absolute addresses and lie anywhere.
+pub fn for_one_address(address: usize, way: Way) -> Option<[u8; SMALL]> {
+    const HEADER: usize = 8;
+    let word = |value: usize| (value as u32).to_le_bytes();
+    let (version, code_alignment, minus_eight, no_augmentation) = (1, 1, 0x78, 0);
+    let mut table = [
+        [
+            version,
+            DW_EH_PE_pcrel.0 | DW_EH_PE_sdata4.0,
+            DW_EH_PE_omit.0,
+            DW_EH_PE_omit.0,
+        ],
+        word(HEADER - 4),
+    ]
+    .concat();
+    append_entry(
+        &mut table,
+        [
+            &word(0)[..],
+            &[
+                version,
+                no_augmentation,
+                code_alignment,
+                minus_eight,
+                number(X86_64::RA),
+            ],
+        ]
+        .concat(),
+    );
+
+    // Two bytes of LEB128 hold any distance in the shim's frames.
+    let distance = u16::try_from(way.rsp)
+        .ok()
+        .filter(|&distance| distance < 1 << 14)?;
+    let base = if way.from_rbp {
+        X86_64::RBP
+    } else {
+        X86_64::RSP
+    };
+    let mut rules = vec![
+        DW_CFA_def_cfa.0,
+        number(base),
+        distance as u8 | 0x80,
+        (distance >> 7) as u8,
+    ];
+    if let Some(saved) = way.saved_rbp {
+        rules.extend([
+            DW_CFA_offset.0 | number(X86_64::RBP),
+            ((way.rsp - saved) / 8) as u8,
+        ]);
+    }
+    match way.next {
+        Next::Caller => rules.extend([DW_CFA_offset.0 | number(X86_64::RA), 1]),
+        // An unwinder takes 1 from a return address.
+        Next::Program(next) => {
+            rules.extend([
+                DW_CFA_val_expression.0,
+                number(X86_64::RA),
+                9,
+                DW_OP_const8u.0,
+            ]);
+            rules.extend((next + 1).to_le_bytes());
+        }
+    }
+    let to_common = word(table.len() + 4 - HEADER);
+    append_entry(
+        &mut table,
+        [
+            &to_common[..],
+            &address.to_le_bytes(),
+            &1usize.to_le_bytes(),
+            &rules,
+        ]
+        .concat(),
+    );
+    table.resize(SMALL, 0);
+    table.try_into().ok()
 }
 
 #[cfg(test)]

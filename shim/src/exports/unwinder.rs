@@ -1,12 +1,12 @@
 //! Lets unwinders through the shim's code, and keeps its frames out of backtraces.
 
-use crate::code::area;
+use crate::code::{area, interrupted, unwind_table};
 use crate::modules::next::{self, FoundObject, Next};
 use crate::system::local::local;
-use crate::{lifecycle, translate};
+use crate::{lifecycle, program, translate};
 use libc::{Elf64_Phdr, c_int, c_void, dl_phdr_info};
 
-/// libgcc asks this for each frame's unwind table. Within an area only a return marker has one.
+/// libgcc asks this for each frame's unwind table. An area's own serves only its return markers.
 #[unsafe(no_mangle)]
 extern "C" fn _dl_find_object(address: usize, found: &mut FoundObject) -> c_int {
     let Some(area) = area::holding(address) else {
@@ -16,8 +16,16 @@ extern "C" fn _dl_find_object(address: usize, found: &mut FoundObject) -> c_int 
             -1
         };
     };
+    let mut table = area.start;
     if area::original_return(address + 1).is_none() {
-        return -1;
+        let made = program::with(|program| {
+            unwind_table::for_one_address(address, interrupted::from(program, address)?)
+        });
+        let Some(made) = made.flatten() else {
+            return -1;
+        };
+        local().unwind_table.set(made);
+        table = local().unwind_table.as_ptr() as usize;
     }
     (
         found.flags,
@@ -25,7 +33,7 @@ extern "C" fn _dl_find_object(address: usize, found: &mut FoundObject) -> c_int 
         found.end,
         found.link_map,
         found.eh_frame_hdr,
-    ) = (0, area.start, area.end, 0, area.start);
+    ) = (0, area.start, area.end, 0, table);
     0
 }
 
@@ -102,10 +110,10 @@ fn trace(mut visit: &mut dyn FnMut(*mut c_void, usize) -> c_int) -> c_int {
                 GET_IP.function::<extern "C" fn(*mut c_void) -> usize>()(context),
             )
         };
-        let is_marker = area::holding(address).is_some();
+        let is_marker = area::original_return(address).is_some();
         // A marker's unwind rule gives an address inside the call.
         let return_address = address + usize::from(std::mem::replace(after_marker, is_marker));
-        if is_marker || lifecycle::is_in_shim(address) {
+        if area::holding(address).is_some() || lifecycle::is_in_shim(address) {
             0
         } else {
             visit(context, return_address)

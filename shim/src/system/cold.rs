@@ -47,8 +47,11 @@ pub fn aside_address() -> usize {
 #[unsafe(naked)]
 unsafe extern "C" fn keeping_vectors(job: *mut u8, run: Runner) {
     naked_asm!(
+        ".cfi_startproc",
         "pushfq",
+        ".cfi_adjust_cfa_offset 8",
         "sub rsp, 256",
+        ".cfi_adjust_cfa_offset 256",
         ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15",
         "movaps [rsp + 16 * \\n], xmm\\n",
         ".endr",
@@ -58,11 +61,14 @@ unsafe extern "C" fn keeping_vectors(job: *mut u8, run: Runner) {
         "movaps xmm\\n, [rsp + 16 * \\n]",
         ".endr",
         "add rsp, 256",
+        ".cfi_adjust_cfa_offset -256",
         "pop rax",
+        ".cfi_adjust_cfa_offset -8",
         "test eax, {direction}",
         "jz 2f",
         "std",
         "2: ret",
+        ".cfi_endproc",
         direction = const DIRECTION_FLAG,
     )
 }

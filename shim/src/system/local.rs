@@ -5,7 +5,9 @@
 
 use super::cells::{Flag, Link, Word};
 use super::kernel;
+use crate::code::unwind_table;
 use crate::frames::stack::Stack;
+use std::cell::Cell;
 use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
 
 /// Only its own thread and that thread's signal handlers touch it. It starts as zeros.
@@ -24,6 +26,8 @@ pub struct Local {
     pub thread: Word,
     /// Signals that arrived during a hook, and stay blocked and pending until it ends.
     pub deferred: Word,
+    /// The unwind table made for this thread's latest question about the middle of a barrier.
+    pub unwind_table: Cell<[u8; unwind_table::SMALL]>,
 }
 
 std::arch::global_asm!(

@@ -208,7 +208,7 @@ pub extern "C" fn on_miss(_: usize, _: usize, saved: &mut Saved) {
 }
 
 #[cfg(test)]
-mod testing {
+pub mod testing {
     use iced_x86::code_asm::{CodeAssembler, IcedError};
 
     /// Instructions as they decode from address 0.
