@@ -9,10 +9,9 @@ use std::process::Command;
 
 /// Settings meant for the command. Coverage, sanitizers or `target-cpu` must not reach code that
 /// runs inside other programs, and under `cargo clippy` the wrapper would lint instead of build.
-const NOT_FOR_THE_SHIM: [&str; 5] = [
+const NOT_FOR_THE_SHIM: [&str; 4] = [
     "RUSTC_WORKSPACE_WRAPPER",
     "RUSTFLAGS",
-    "CARGO_ENCODED_RUSTFLAGS",
     "CARGO_BUILD_RUSTFLAGS",
     "CARGO_BUILD_BUILD_DIR",
 ];
@@ -38,6 +37,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     for variable in NOT_FOR_THE_SHIM {
         cargo.env_remove(variable);
     }
+    // Setting any flag also keeps out those of Cargo's configuration. Exceptions pass through the
+    // shim's frames, which before Rust 1.92 had no unwind tables where panics abort.
+    cargo.env("CARGO_ENCODED_RUSTFLAGS", "-Cforce-unwind-tables=yes");
     if !cargo.status()?.success() {
         return Err("the shim did not build".into());
     }
