@@ -32,18 +32,23 @@ macro_rules! with_caller {
             use crate::frames::walk::Start;
             use crate::modules::next::Next;
 
-            pub unsafe extern "C" fn body(first: usize, second: usize, third: usize, slot: usize, rbp: usize) -> usize {
+            pub unsafe extern "C" fn body(first: usize, second: usize, third: usize, slot: usize, rbp: usize) -> crate::exports::Answer {
                 static NEXT: Next = Next::new(stringify!($name));
                 // SAFETY: the export has just passed its own return slot, and `rbp` untouched.
                 let caller = unsafe { Start::new(slot, rbp) };
                 let call = crate::exports::Call { next: &NEXT, arguments: [first, second, third], caller };
                 let body: fn(crate::exports::Call) -> usize = $body;
-                body(call)
+                crate::exports::Answer(body(call), 0)
             }
         }
     )*};
 }
 use with_caller;
+
+/// An export's result, and a zero for `rdx`. A block's address left there could be taken for a
+/// second result of the function that called the allocator.
+#[repr(C)]
+pub struct Answer(usize, usize);
 
 /// A call of an export made by [`with_caller`].
 #[derive(Clone, Copy)]
