@@ -10,6 +10,8 @@ use stackable_format::SIZE_CLASSES;
 const FRAME_BYTES: u64 = 4096;
 /// The same below a recursion, which may have left little stack or may pass through the owner.
 const DEEP_FRAME_BYTES: u64 = 256;
+/// The same in a recursion, where every level pays it: about what a frame saves of registers.
+const LEVEL_BYTES: u64 = 48;
 /// The most objects at once that are "a few".
 const FEW: u64 = 16;
 /// An inline buffer aims to hold this percentage of the objects, and must hold the second.
@@ -28,8 +30,16 @@ fn exactly(bytes: u64) -> String {
 }
 
 fn storage(tally: &Tally<'_>, live: u64) -> Storage {
+    let is_fixed = tally.min_size == tally.max_size && tally.reallocations == 0;
     if tally.recurses {
-        return Storage::Arena("it is part of a recursion".into());
+        // Chains do not keep a recursion's depth. What all its levels held at once stands for it.
+        let fits = |objects: u64, room| tally.max_size.saturating_mul(objects.max(1)) <= room;
+        let is_slight = fits(live, LEVEL_BYTES) && fits(tally.live_in_all, FRAME_BYTES);
+        return if is_fixed && is_slight && tally.stackable == tally.objects {
+            Storage::Local
+        } else {
+            Storage::Arena("it is part of a recursion".into())
+        };
     }
     if live > FEW {
         return Storage::Arena(format!("up to {} are alive at once", number(live)));
@@ -39,7 +49,7 @@ fn storage(tally: &Tally<'_>, live: u64) -> Storage {
     } else {
         FRAME_BYTES
     } / live.max(1);
-    if tally.min_size == tally.max_size && tally.reallocations == 0 && tally.max_size <= room {
+    if is_fixed && tally.max_size <= room {
         return Storage::Local;
     }
     let mut best = None;
@@ -89,6 +99,9 @@ pub fn advise(
         }
         _ => return none(format!("Leave it on the heap: {}.", why.join("; "))),
     };
+    if tally.recurses && advice.kind == AdviceKind::Local {
+        advice.text += " Each level of the recursion grows by that much.";
+    }
     if tally.native > 0 || !tally.native_calls.is_empty() {
         advice.text += " First check that native code keeps no pointer to them.";
     }
@@ -234,22 +247,35 @@ mod tests {
         );
     }
 
+    #[test]
+    fn a_recursion_gets_a_local_only_while_all_its_levels_hold_little() {
+        let levels = |live_in_all| Tally {
+            recurses: true,
+            stackable: 1000,
+            live_in_all,
+            ..tally(&[(24, 1000)])
+        };
+        assert_eq!(storage(&levels(11), 1), Storage::Local);
+        assert!(matches!(storage(&levels(1000), 1), Storage::Arena(_)));
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
         #[test]
-        fn no_advice_adds_more_than_a_page_to_a_frame_or_anything_to_a_recursion(
+        fn no_advice_adds_more_than_a_page_to_a_frame_or_a_few_words_to_a_recursion(
             sizes in prop::collection::vec(((0..24_u32).prop_map(|bits| 3 << bits >> 1), 1..999_u64), 1..4),
             live in 1..40_u64,
             recurses: bool,
         ) {
-            let tally = Tally { recurses, ..tally(&sizes) };
+            let tally = tally(&sizes);
+            let tally = Tally { recurses, stackable: tally.objects, ..tally };
             let bytes = match storage(&tally, live) {
                 Storage::Local => tally.max_size,
                 Storage::Buffer { bytes, .. } => bytes,
                 Storage::Arena(_) => 0,
             };
-            let most = if recurses { 0 } else { 4096 };
+            let most = if recurses { 48 } else { 4096 };
             prop_assert!(bytes * live <= most);
         }
     }

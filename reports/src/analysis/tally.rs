@@ -52,6 +52,8 @@ pub struct Tally<'a> {
     pub live_in_caller: u64,
     /// The owner, or a near caller that is a home, is part of a recursion.
     pub recurses: bool,
+    /// An upper bound on those alive at once in all calls of the owner, in one process.
+    pub live_in_all: u64,
     /// The owner runs below a recursion of unknown depth.
     pub is_deep: bool,
 
@@ -77,6 +79,7 @@ impl<'a> Tallies<'a> {
     /// Adds a process. `recursive` is by function.
     pub fn add(&mut self, run: &'a Run, chains: &Chains<'_>, owners: &[Owner], recursive: &[bool]) {
         let (mut in_owner, mut in_caller) = (FxHashMap::default(), FxHashMap::default());
+        let mut in_all = FxHashMap::<u32, u64>::default();
         let recurses = |at: Position| recursive[chains.frames(at.context)[0].function as usize];
         for (cohort, owner) in chains.process.cohorts.iter().zip(owners) {
             let frame = chains.frame(owner.at);
@@ -116,11 +119,29 @@ impl<'a> Tallies<'a> {
                 *sum
             };
             tally.live = tally.live.max(live(owner.at, &mut in_owner));
+            let all = in_all.entry(frame.line).or_default();
+            *all += u64::from(cohort.peak_live).max(1);
+            tally.live_in_all = tally.live_in_all.max(*all);
             if caller != owner.at {
                 tally.live_in_caller = tally.live_in_caller.max(live(caller, &mut in_caller));
             }
         }
     }
+}
+
+/// The owner's calls of itself add no distance: one more parameter serves them all.
+fn is_near(chains: &Chains<'_>, owner: Position, caller: Position) -> bool {
+    let is_owner = |at: &Position| chains.frame(*at).function == chains.frame(owner).function;
+    let peers = || std::iter::successors(Some(owner), |&at| chains.next_peer(at));
+    let turns = peers().take_while(|at| *at > caller && is_owner(at));
+    let outermost = turns.last().unwrap_or(owner);
+    // The turns that a chain leaves out of a recursion lie just outside those that it keeps.
+    let beyond = match chains.context(outermost.context).parent {
+        Some(parent) if outermost.context != owner.context => parent,
+        _ => outermost.context,
+    };
+    !chains.has_gap(beyond, Some(caller.context))
+        && (peers().skip_while(|&at| at >= outermost).take(NEAR)).any(|at| at == caller)
 }
 
 /// Equal for all positions that one call may pass through: they share whatever is outside it.
@@ -221,12 +242,9 @@ impl<'a> Tally<'a> {
         let caller = chains.nearest(home.into(), class);
         let name = chains.frame(caller.unwrap_or(home.into())).name;
         *self.homes.entry(name).or_default() += objects;
-        let caller = caller.filter(|caller| {
-            let is_shared = fate.doubts & doubt::SHARED != 0 || fate.escape == Escape::Thread;
-            !is_shared && !home.folded && !chains.has_gap(owner.context, Some(caller.context))
-        })?;
-        let peers = std::iter::successors(Some(owner), |&at| chains.next_peer(at));
-        peers.take(NEAR + 1).find(|&at| at == caller)?;
+        let is_shared = fate.doubts & doubt::SHARED != 0 || fate.escape == Escape::Thread;
+        let caller = caller
+            .filter(|&caller| !is_shared && !home.folded && is_near(chains, owner, caller))?;
         self.near += objects;
         *self.callers.entry(name).or_default() += objects;
         Some(caller)

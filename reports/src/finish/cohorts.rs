@@ -2,6 +2,7 @@
 
 use super::inlined::{Levels, Span};
 use super::places::Places;
+use super::results::WithResult;
 use super::tree::Tree;
 use crate::Defect;
 use crate::intern::Interner;
@@ -32,13 +33,19 @@ impl Death {
     }
 }
 
-/// Also returns the deaths for which there is DWARF to ask.
+/// The fates of a process about which there is DWARF to ask.
+#[derive(Default)]
+pub struct Unsettled {
+    pub deaths: Vec<Death>,
+    pub results: Vec<WithResult>,
+}
+
 pub fn gather(
     records: &mut Records,
     tree: &mut Tree<'_>,
     places: &mut Places<'_>,
     names: &mut Interner<String>,
-) -> Result<(Vec<Cohort>, Vec<Death>), Defect> {
+) -> Result<(Vec<Cohort>, Unsettled), Defect> {
     let way = |fate: &format::Fate| {
         let bytes = [fate.ending, fate.escape, fate.doubts, fate.notes];
         (fate.context, fate.home, fate.at.0, bytes, fate.native_call)
@@ -55,7 +62,7 @@ pub fn gather(
         .fates
         .chunk_by(|left, right| way(left) == way(right))
         .peekable();
-    let (mut cohorts, mut deaths) = (Vec::new(), Vec::new());
+    let (mut cohorts, mut unsettled) = (Vec::new(), Unsettled::default());
 
     for births in records
         .births
@@ -86,7 +93,7 @@ pub fn gather(
                 let at = tree
                     .address(recorded.at)
                     .filter(|at| at.module == address.module);
-                deaths.push(Death {
+                unsettled.deaths.push(Death {
                     span: Span {
                         birth,
                         freed: ending == Ending::Freed,
@@ -95,6 +102,13 @@ pub fn gather(
                     cohort: cohorts.len(),
                     fate: cohort.fates.len(),
                     second_birth: recorded.notes & note::SECOND_BIRTH != 0,
+                });
+            }
+            if frame.is_some() && recorded.notes & note::WITH_RESULT != 0 {
+                unsettled.results.push(WithResult {
+                    cohort: cohorts.len(),
+                    fate: cohort.fates.len(),
+                    frames: tree.homes_from(id, recorded.home, folded),
                 });
             }
             let native_call = symbols.get(&recorded.native_call).map(|symbol| {
@@ -129,7 +143,7 @@ pub fn gather(
             cohorts.push(cohort);
         }
     }
-    Ok((cohorts, deaths))
+    Ok((cohorts, unsettled))
 }
 
 /// Threads take back each other's counts, so a reader that misses a record may see less than none.

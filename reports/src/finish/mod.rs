@@ -9,6 +9,7 @@ mod inlined;
 mod jumps;
 mod modules;
 mod places;
+mod results;
 mod sizes;
 mod source;
 #[cfg(test)]
@@ -31,17 +32,17 @@ pub fn finish(mut recording: Recording, written: Option<SystemTime>) -> Result<R
     let mut places = Places::new(&modules);
     let mut names = Interner::default();
     let mut processes = Vec::new();
-    let mut deaths = Vec::new();
+    let mut unsettled = Vec::new();
 
     for (records, loaded) in recording.processes.iter_mut().zip(&loaded) {
         let mut tree = Tree::new(&mut records.contexts, loaded, &mut places);
-        let (cohorts, freed) = cohorts::gather(records, &mut tree, &mut places, &mut names)?;
+        let (cohorts, fates) = cohorts::gather(records, &mut tree, &mut places, &mut names)?;
         let recorded = records.process;
         let stop = Stop::from_code(recorded.stop).ok_or(Defect::Corrupt("a code is unknown"))?;
         let mut module_ids: Vec<_> = loaded.values().copied().collect();
         module_ids.sort_unstable();
         module_ids.dedup();
-        deaths.push(freed);
+        unsettled.push(fates);
         let bit = |flag: u8, bit| if flag == 0 { 0 } else { bit };
         let mut process = Process {
             pid: recorded.pid,
@@ -64,13 +65,24 @@ pub fn finish(mut recording: Recording, written: Option<SystemTime>) -> Result<R
     }
 
     let sizes = sizes::origins(&processes, &mut places);
-    let spans = deaths.iter().flatten().map(|death| death.span);
-    let source = source::look_up(&modules, places.all(), spans);
-    for (process, deaths) in processes.iter_mut().zip(deaths) {
-        for death in deaths {
+    let spans = unsettled
+        .iter()
+        .flat_map(|it| &it.deaths)
+        .map(|death| death.span);
+    let returning = unsettled
+        .iter()
+        .flat_map(|it| &it.results)
+        .flat_map(|it| &it.frames)
+        .map(|&(_, place)| place);
+    let source = source::look_up(&modules, places.all(), spans, returning);
+    for (process, fates) in processes.iter_mut().zip(unsettled) {
+        for death in fates.deaths {
             if let Some(levels) = source.levels.get(&death.span) {
                 death.settle(&levels, &mut process.cohorts);
             }
+        }
+        for result in fates.results {
+            result.settle(|place| source.returns(place), &mut process.cohorts);
         }
     }
     let places = source.name_places(&modules, places.all(), &sizes, &mut names);

@@ -3,6 +3,7 @@
 use super::inlined::{Judge, Levels, Span};
 use super::modules::Modules;
 use super::places::Located;
+use super::results::Returns;
 use crate::code::Code;
 use crate::intern::Interner;
 use crate::profile::{Call, Place, SizeOrigin, file_name};
@@ -18,6 +19,7 @@ pub struct Source {
     calls: DashMap<u32, Vec<NamedCall>, FxBuildHasher>,
     /// Only for spans whose birth lies in an inlined call.
     pub levels: DashMap<Span, Levels, FxBuildHasher>,
+    returns: DashMap<u32, Returns, FxBuildHasher>,
     /// The modules whose DWARF could not be read.
     pub unreadable: DashSet<u32>,
 }
@@ -34,12 +36,15 @@ struct NamedCall {
 struct Questions {
     places: Vec<(u32, u64)>,
     spans: FxHashSet<(Span, u64)>,
+    returning: FxHashSet<(u32, u64)>,
 }
 
+/// `returning` are the places whose functions may have returned an object.
 pub fn look_up(
     modules: &Modules,
     places: &[Located<'_>],
     spans: impl Iterator<Item = Span>,
+    returning: impl Iterator<Item = u32>,
 ) -> Source {
     let mut questions = FxHashMap::<u32, Questions>::default();
     for (id, place) in (0..).zip(places) {
@@ -58,6 +63,12 @@ pub fn look_up(
                 .or_default()
                 .spans
                 .insert((span, address.offset));
+        }
+    }
+    for place in returning {
+        if let Some(address) = places[place as usize].address {
+            let questions = questions.entry(address.module).or_default();
+            questions.returning.insert((place, address.offset));
         }
     }
 
@@ -89,6 +100,10 @@ pub fn look_up(
 }
 
 impl Source {
+    pub fn returns(&self, place: u32) -> Returns {
+        self.returns.get(&place).map(|it| *it).unwrap_or_default()
+    }
+
     fn answer(&self, modules: &Modules, module: u32, questions: &Questions) {
         let Some(image) = modules.image(module) else {
             return;
@@ -124,7 +139,13 @@ impl Source {
             self.calls.insert(place, calls);
         }
         if let Some(debug) = &debug {
-            let mut judge = Judge::new(debug, Code::new(image));
+            let mut code = Code::new(image);
+            for &(place, offset) in &questions.returning {
+                if let Some(returns) = Returns::at(debug, &mut code, offset) {
+                    self.returns.insert(place, returns);
+                }
+            }
+            let mut judge = Judge::new(debug, code);
             for &(span, offset) in &questions.spans {
                 if let Some(levels) = judge.levels(offset, span) {
                     self.levels.insert(span, levels);

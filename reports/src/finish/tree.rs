@@ -3,9 +3,12 @@
 use super::jumps;
 use super::modules::Loaded;
 use super::places::{Address, Places};
-use crate::profile::Context;
+use crate::profile::{Context, Home};
 use rustc_hash::FxHashMap;
 use stackable_format::{self as format, Role};
+
+/// A result that is passed on through more frames than this gets no home.
+const MOST_RETURNS: usize = 16;
 
 pub struct Tree<'a> {
     loaded: &'a Loaded,
@@ -186,6 +189,27 @@ impl<'a> Tree<'a> {
             context: frame.context?,
             is_exact: !frame.is_shim,
         })
+    }
+
+    /// The machine frames from `index` outward that could be homes, each with its place. `folded`
+    /// says that `index` is only a bound.
+    pub fn homes_from(&self, id: u32, index: u32, mut folded: bool) -> Vec<(Home, u32)> {
+        let frames = (index..u32::MAX).map_while(|index| self.home(id, index));
+        let mut inner = None;
+        (frames.take(MOST_RETURNS))
+            .map(|HomeFrame { context, .. }| {
+                folded |= inner
+                    .replace(context)
+                    .is_some_and(|inner| self.contexts[inner as usize].gap);
+                let home = Home {
+                    context,
+                    level: 0,
+                    possible_level: 0,
+                    folded,
+                };
+                (home, self.place(context))
+            })
+            .collect()
     }
 
     pub fn into_contexts(self) -> Vec<Context> {

@@ -16,10 +16,9 @@ pub fn demangle(symbol: &str) -> String {
         .next()
         .filter(|base| !base.is_empty())
         .unwrap_or(symbol);
-    let options = DemangleOptions::new().no_params().no_return_type();
     let cpp = base
         .starts_with("_Z")
-        .then(|| Symbol::new(base).ok()?.demangle(&options).ok());
+        .then(|| cpp_name(base).or_else(|| cpp_template_name(base)));
     match cpp.flatten() {
         Some(name) => without_arguments(&name)
             .replace("(anonymous namespace)::", "")
@@ -29,6 +28,20 @@ pub fn demangle(symbol: &str) -> String {
         None if symbol.contains('<') => without_arguments(symbol),
         None => base.to_owned(),
     }
+}
+
+fn cpp_name(symbol: &str) -> Option<String> {
+    let options = DemangleOptions::new().no_params().no_return_type();
+    Symbol::new(symbol).ok()?.demangle(&options).ok()
+}
+
+/// What defeats the demangler is an expression in a template's arguments or signature, and reports
+/// show neither. So this cuts the symbol at an `I`, which opens arguments, as late as it can.
+fn cpp_template_name(symbol: &str) -> Option<String> {
+    const MOST_CUTS: usize = 32;
+    let end = if symbol.starts_with("_ZN") { "E" } else { "" };
+    let cuts: Vec<_> = symbol.match_indices('I').take(MOST_CUTS).collect();
+    (cuts.iter().rev()).find_map(|&(at, _)| cpp_name(&format!("{}{end}", &symbol[..at])))
 }
 
 /// The function's own name, without its path.
@@ -89,6 +102,10 @@ mod tests {
             ("_Z4nameB5cxx11v", "name"),
             ("_ZStplIcEvT_", "std::operator+"),
             ("_ZStlsIcEvT_", "std::operator<<"),
+            (
+                "_ZSt11make_sharedI4NodeJEESt10shared_ptrINSt9enable_ifIXntsrSt8is_arrayIT_E5valueES4_E4typeEEDpOT0_",
+                "std::make_shared",
+            ),
             ("fill<std::pair<int, int> >", "fill"),
             (
                 "_ZN4demo9local_vec17h0123456789abcdefE.llvm.42",

@@ -1,6 +1,6 @@
 //! Functions, inlined calls and lines from DWARF.
 
-use super::DebugSections;
+use super::{DebugSections, results};
 use addr2line::{Context, LookupContinuation, LookupResult};
 use gimli::{AttributeValue, EndianSlice, LittleEndian, UnitOffset, UnitRef};
 use std::borrow::Cow;
@@ -83,6 +83,11 @@ impl<'a> DebugInfo<'a> {
         }
         ranges.retain(|range| !range.is_empty());
         Some(ranges)
+    }
+
+    /// Whether the result of the machine function around `address` could be or hold a pointer.
+    pub fn may_return_pointer(&self, address: u64, function: UnitOffset) -> bool {
+        (self.unit(address)).is_none_or(|unit| results::may_be_pointer(unit, function))
     }
 
     fn unit(&self, address: u64) -> Option<UnitRef<'_, Bytes<'a>>> {

@@ -4,6 +4,7 @@ mod debug_file;
 mod demangle;
 mod dwarf;
 mod image;
+mod results;
 mod table;
 mod unwind;
 

@@ -97,7 +97,7 @@ fn live_objects_add_up_within_a_call_but_not_across_calls() {
 }
 
 #[test]
-fn a_recursive_owner_gets_no_local() {
+fn a_recursive_owner_gets_less_room_than_its_callee() {
     let mut sketch = Sketch::default();
     sketch
         .born("main:1 walk:5 visit:1 walk:2", 10, 64)

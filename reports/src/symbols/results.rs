@@ -1,0 +1,51 @@
+//! Whether a function's result could be a pointer, by its type in DWARF.
+
+use gimli::{AttributeValue, EndianSlice, LittleEndian, UnitOffset, UnitRef};
+
+type Bytes<'a> = EndianSlice<'a, LittleEndian>;
+
+/// Real chains of origins and type aliases are far shorter. A corrupt one may be a cycle.
+const MOST_LINKS: u32 = 32;
+
+/// False only if the result is shown to be void, a float, or too narrow for a pointer.
+pub fn may_be_pointer(unit: UnitRef<'_, Bytes<'_>>, function: UnitOffset) -> bool {
+    follow(unit, function, MOST_LINKS).unwrap_or(true)
+}
+
+/// The entry is a function or a type. `None` if it cannot be read.
+fn follow(unit: UnitRef<'_, Bytes<'_>>, offset: UnitOffset, links: u32) -> Option<bool> {
+    let links = links.checked_sub(1)?;
+    let entry = unit.entry(offset).ok()?;
+    let value = |name| entry.attr_value(name).ok().flatten();
+    let next = match entry.tag() {
+        gimli::DW_TAG_subprogram => value(gimli::DW_AT_type)
+            .or_else(|| value(gimli::DW_AT_abstract_origin))
+            .or_else(|| value(gimli::DW_AT_specification)),
+        gimli::DW_TAG_typedef
+        | gimli::DW_TAG_const_type
+        | gimli::DW_TAG_volatile_type
+        | gimli::DW_TAG_atomic_type => value(gimli::DW_AT_type),
+        gimli::DW_TAG_base_type | gimli::DW_TAG_enumeration_type => {
+            let float = AttributeValue::Encoding(gimli::DW_ATE_float);
+            let bytes = value(gimli::DW_AT_byte_size)?.udata_value()?;
+            return Some(bytes >= 8 && value(gimli::DW_AT_encoding) != Some(float));
+        }
+        // Even a small class may be returned in memory, with its address in `rax`.
+        _ => return Some(true),
+    };
+    // Link-time optimisation and `dwz` put origins and types in other units and files.
+    let (dwarf, offset) = match next {
+        None => return Some(false),
+        Some(AttributeValue::UnitRef(next)) => return follow(unit, next, links),
+        Some(AttributeValue::DebugInfoRef(offset)) => (unit.dwarf, offset),
+        Some(AttributeValue::DebugInfoRefSup(offset)) => (unit.dwarf.sup()?, offset),
+        Some(_) => return None,
+    };
+    let mut headers = dwarf.units();
+    loop {
+        let header = headers.next().ok()??;
+        if let Some(next) = offset.to_unit_offset(&header) {
+            return follow(dwarf.unit(header).ok()?.unit_ref(dwarf), next, links);
+        }
+    }
+}
