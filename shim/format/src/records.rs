@@ -156,8 +156,8 @@ record! {
         pub parent: u32,
         /// The return address in this frame.
         pub place: Place,
-        /// 1 if frames of a recursion were left out between this frame and its parent. A chain is
-        /// always a subsequence of the real stack.
+        /// 1 if frames were left out between this frame and its parent: those of a recursion or, in
+        /// a crowded tree, any. A chain is always a subsequence of the real stack.
         pub gap: u8,
         /// In an outermost frame, 1 if its caller could not be followed: code without unwind
         /// tables, a signal or the start of a fiber. 0 at the start of a thread.

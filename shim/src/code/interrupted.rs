@@ -217,7 +217,7 @@ mod tests {
                 Register::RSP,
             )?)?;
             a.and(rsp, -16)
-                .and(a.lea(rsp, rbp))
+                .and(a.lea(rsp, ptr(rbp)))
                 .and(a.pop(rbp))
                 .and(a.ret())
         });

@@ -138,8 +138,8 @@ fn edge(parent: &Context, site: &ReturnSite, gap: bool) -> (usize, usize) {
 }
 
 impl Contexts {
-    /// The contexts of up to [`RUN`] nested calls below a frame whose callers are `parent`. Both they
-    /// and their sites are innermost first.
+    /// The contexts of up to [`RUN`] nested calls below a frame whose callers are `parent`. Both
+    /// they and their sites are innermost first.
     #[inline(always)]
     pub fn run(
         &mut self,

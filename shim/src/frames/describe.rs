@@ -95,11 +95,9 @@ fn borrowed_return(program: &mut Program, module: usize, address: usize) -> Retu
 /// The code that a marked frame returns to. Control never depends on the shadow stack: the stub
 /// goes on to its own site, whatever the hook makes of it.
 fn stub(module: &mut Module, original: usize, target: usize) -> Option<usize> {
-    const LOOK_AHEAD: usize = 12;
-    let code = std::iter::successors(module.decode(original), |each| {
-        module.decode(each.next_ip() as usize)
-    });
-    let hook = Hook::Return(stores::flags(&code.take(LOOK_AHEAD).collect::<Vec<_>>()));
+    let hook = Hook::Return(stores::flags(
+        &module.path_from(original).collect::<Vec<_>>(),
+    ));
     module
         .area
         .as_mut()?

@@ -82,8 +82,8 @@ enum End {
     Unmarked(Kind),
 }
 
-/// The usual walk: plain frames, no more than a run of them, up to the innermost marked one. `visit`
-/// gets each with its number. Returns how many there were.
+/// The usual walk: plain frames, no more than a run of them, up to the innermost marked one.
+/// `visit` gets each with its number. Returns how many there were.
 #[inline(always)]
 fn walk_briefly(
     stack: &Stack,
@@ -259,8 +259,8 @@ pub fn at_event(thread: &mut Thread, local: &Local, start: Start) -> Found {
     outermost
 }
 
-/// Marks frames only where that saves a long walk next time. It spares the innermost, since functions
-/// such as `setjmp` and `dlsym` are about to read their return address.
+/// Marks frames only where that saves a long walk next time. It spares the innermost, since
+/// functions such as `setjmp` and `dlsym` are about to read their return address.
 #[inline(never)]
 fn at_any_event(thread: &mut Thread, local: &Local, start: Start) -> Found {
     const SPARED: usize = 4;

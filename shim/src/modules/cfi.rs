@@ -153,7 +153,8 @@ pub fn exit_at(rows: &[(usize, Exit)], address: usize) -> Exit {
 }
 
 fn rule(row: &gimli::UnwindTableRow<usize>, section: &EhFrame<Bytes>) -> Option<Rule> {
-    // GCC realigns a stack with `DW_OP_breg6 N` for rbp, and the same and a dereference for the CFA.
+    // GCC realigns a stack with `DW_OP_breg6 N` for rbp, and the same and a dereference for the
+    // CFA.
     let from_rbp = |expression: &gimli::UnwindExpression<usize>, dereferenced: bool| {
         let encoding = gimli::Encoding {
             address_size: 8,

@@ -42,8 +42,8 @@ pub struct Module {
     /// Room for the shim's code for this module, if there was any within reach.
     pub area: Option<Area>,
     pub cache: Cache,
-    /// The loader may bind to its symbols: it is not in a namespace of `dlmopen`, nor has it run its
-    /// destructors, after which another thread may unmap it at any moment.
+    /// The loader may bind to its symbols: it is not in a namespace of `dlmopen`, nor has it run
+    /// its destructors, after which another thread may unmap it at any moment.
     pub searchable: bool,
     cfi: Option<Option<Cfi>>,
 }

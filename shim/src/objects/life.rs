@@ -1,5 +1,6 @@
 //! What an allocator's calls do to objects.
 
+use super::claims;
 use super::record::{state, traits};
 use super::shadow;
 use super::store::{self, Known};
@@ -67,8 +68,8 @@ pub fn birth(thread: &mut Thread, local: &Local, caller: Start, site: Found, blo
     stack.candidates.set_newest(object);
 }
 
-/// Native code stores what it allocates where the shim cannot see. The call to blame is the one that
-/// watched code made.
+/// Native code stores what it allocates where the shim cannot see. The call to blame is the one
+/// that watched code made.
 #[inline(never)]
 fn born_in_native_code(stack: &Stack, site: &ReturnSite, object: Known) {
     const MOST_FRAMES: usize = 32;
@@ -102,7 +103,7 @@ fn claim_from(thread: &mut Thread, object: Known, offset: usize) {
     let extent = object.extent();
     // Every free of glibc's blocks is seen; they are the spaced ones that no collector manages.
     let thorough = object.traits.get() & (traits::SPACED | traits::COLLECTED) != traits::SPACED;
-    let claimed = shadow::claim(
+    let claimed = claims::claim(
         extent.start + offset..extent.end,
         object.id(),
         thorough,
@@ -133,7 +134,7 @@ fn displace(thread: &mut Thread, object: Known) {
         }
         _ => {}
     }
-    shadow::disclaim(object.extent(), object.id());
+    claims::disclaim(object.extent(), object.id());
     remove(thread, object);
 }
 
@@ -180,7 +181,7 @@ pub fn free(thread: &mut Thread, local: &Local, caller: Start, object: Known) {
         }
     }
     thread.ledger.end(&object, outcome);
-    shadow::disclaim_whole(object.extent(), object.id());
+    claims::disclaim_whole(object.extent(), object.id());
     remove(thread, object);
 }
 
@@ -227,9 +228,9 @@ pub fn finish_move(thread: &mut Thread, object: Known, block: Block) {
     let same = if moved {
         0
     } else {
-        shadow::common_pages(&old, &new)
+        claims::common_pages(&old, &new)
     };
-    shadow::disclaim(old.start + same..old.end, object.id());
+    claims::disclaim(old.start + same..old.end, object.id());
     claim_from(thread, object, same);
     for (offset, reference) in carried {
         if let Some(spot) = shadow::spot(block.start + offset) {

@@ -1,5 +1,6 @@
 //! Objects: their records, the shadow that finds them, and their births and frees.
 
+mod claims;
 pub mod life;
 pub mod record;
 pub mod shadow;

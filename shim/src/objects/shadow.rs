@@ -18,11 +18,11 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire};
 pub const LOWEST_OBJECT: usize = 1 << 21;
 /// Regions are small enough for a program under `ulimit -v` to afford a few.
 pub const REGION_BITS: u32 = 24;
-const REGION: usize = 1 << REGION_BITS;
+pub(super) const REGION: usize = 1 << REGION_BITS;
 /// A zone is named by the 16 bits of a value above these, and below its tags.
 pub const ZONE_BITS: u32 = 32;
 const ZONES: usize = 1 << 16;
-const PAGE: usize = 1024;
+pub(super) const PAGE: usize = 1024;
 const GRANULES_AT: usize = REGION;
 const PAGES_AT: usize = REGION + REGION / 2;
 const LEAF: usize = PAGES_AT + REGION / PAGE * size_of::<Page>();
@@ -33,8 +33,8 @@ const LEAF: usize = PAGES_AT + REGION / PAGE * size_of::<Page>();
 static TABLES: Word = Word::new(0);
 static GRANULE_BITS: Half = Half::new(4);
 
-struct Page {
-    object: Half,
+pub(super) struct Page {
+    pub(super) object: Half,
     /// Some slot in it may be counted.
     has_counted: Flag,
 }
@@ -60,6 +60,12 @@ pub fn zones() -> usize {
 #[inline(always)]
 pub fn granule() -> usize {
     1 << GRANULE_BITS.get()
+}
+
+/// The granules in `length` bytes, which are a whole number of them.
+#[inline(always)]
+pub(super) fn granule_count(length: usize) -> usize {
+    length >> GRANULE_BITS.get()
 }
 
 /// Whether `malloc` packs blocks without headers, as allocators other than glibc's do.
@@ -97,7 +103,7 @@ fn region_entry(address: usize) -> &'static Word {
 #[derive(Clone, Copy)]
 pub struct Spot {
     leaf: usize,
-    offset: usize,
+    pub(super) offset: usize,
 }
 
 #[inline(always)]
@@ -152,7 +158,7 @@ impl Spot {
     }
 
     #[inline(always)]
-    fn granule(self) -> &'static Half {
+    pub(super) fn granule(self) -> &'static Half {
         // SAFETY: as above.
         unsafe {
             &*((self.leaf + GRANULES_AT) as *const Half).add(self.offset >> GRANULE_BITS.get())
@@ -160,7 +166,7 @@ impl Spot {
     }
 
     #[inline(always)]
-    fn page(self) -> &'static Page {
+    pub(super) fn page(self) -> &'static Page {
         // SAFETY: as above.
         unsafe { &*((self.leaf + PAGES_AT) as *const Page).add(self.offset / PAGE) }
     }
@@ -181,8 +187,8 @@ impl Spot {
 
     /// The granules of `length` bytes from here, which must not leave the page.
     #[inline(always)]
-    fn granules(self, length: usize) -> &'static [Half] {
-        let count = (length + granule() - 1) >> GRANULE_BITS.get();
+    pub(super) fn granules(self, length: usize) -> &'static [Half] {
+        let count = granule_count(length);
         // SAFETY: a page's granules are contiguous in the leaf.
         unsafe { std::slice::from_raw_parts(self.granule(), count) }
     }
@@ -190,149 +196,12 @@ impl Spot {
 
 /// Cuts a range at page boundaries, into addresses and lengths.
 #[inline(always)]
-fn pieces(mut range: Range<usize>) -> impl Iterator<Item = (usize, usize)> {
+pub(super) fn pieces(mut range: Range<usize>) -> impl Iterator<Item = (usize, usize)> {
     std::iter::from_fn(move || {
         let length = range.len().min(PAGE - range.start % PAGE);
         range.start += length;
         (length > 0).then_some((range.start - length, length))
     })
-}
-
-/// The granules of a range of whole granules that is too short to hold a page.
-#[derive(Clone, Copy)]
-struct Few {
-    first: usize,
-    count: usize,
-}
-
-impl Few {
-    #[inline(always)]
-    fn of(range: &Range<usize>) -> Option<Few> {
-        let length = range.end - range.start;
-        let spot =
-            spot(range.start).filter(|spot| length < PAGE && spot.offset + length <= REGION)?;
-        Some(Few {
-            first: std::ptr::from_ref(spot.granule()) as usize,
-            count: length >> GRANULE_BITS.get(),
-        })
-    }
-
-    /// Sizes vary at random, so a loop over single granules would be mispredicted half the time.
-    /// This visits them in overlapping fours, or else as first, middle and last.
-    #[inline(always)]
-    fn each(self, mut four: impl FnMut(usize), mut one: impl FnMut(usize)) {
-        let at = |index: usize| self.first + index * size_of::<Half>();
-        if self.count < 4 {
-            return [0, self.count / 2, self.count - 1]
-                .into_iter()
-                .for_each(|index| one(at(index)));
-        }
-        four(at(0));
-        four(at(self.count - 4));
-        let mut index = 4;
-        while index + 4 < self.count {
-            four(at(index));
-            index += 4;
-        }
-    }
-
-    #[inline(always)]
-    fn are_vacant(self) -> bool {
-        let (mut wide, mut narrow) = (0u128, 0u32);
-        // SAFETY: all lie in one leaf's granules.
-        unsafe {
-            self.each(
-                |at| wide |= memory::read::<u128>(at),
-                |at| narrow |= memory::read::<u32>(at),
-            )
-        };
-        wide | u128::from(narrow) == 0
-    }
-
-    #[inline(always)]
-    fn set(self, id: u32) {
-        // SAFETY: all lie in one leaf's granules, and stand for the one object's memory.
-        unsafe { self.each(|at| memory::write(at, [id; 4]), |at| memory::write(at, id)) }
-    }
-}
-
-/// Gives a range of whole granules to an object. `displaced` first gets each id found in
-/// the way; beneath whole pages only if `thorough`, since that reads as much as the block is long.
-#[inline(always)]
-pub fn claim(
-    range: Range<usize>,
-    id: u32,
-    thorough: bool,
-    displaced: impl FnMut(u32),
-) -> Option<()> {
-    let in_page = |address| spot(address).is_some_and(|spot| spot.page().object.get() != 0);
-    if let Some(few) = Few::of(&range).filter(|few| few.count > 0 && few.are_vacant())
-        && !(thorough && (in_page(range.start) || in_page(range.end - 1)))
-    {
-        few.set(id);
-        return Some(());
-    }
-    claim_piecewise(range, id, thorough, displaced)
-}
-
-#[inline(never)]
-fn claim_piecewise(
-    range: Range<usize>,
-    id: u32,
-    thorough: bool,
-    mut displaced: impl FnMut(u32),
-) -> Option<()> {
-    for (address, length) in pieces(range) {
-        let spot = make_spot(address)?;
-        let mut vacate = |cell: &Half| match cell.get() {
-            0 => {}
-            other => displaced(other),
-        };
-        vacate(&spot.page().object);
-        if length == PAGE {
-            if thorough {
-                spot.granules(length).iter().for_each(vacate);
-            }
-            spot.page().object.set(id);
-        } else {
-            for cell in spot.granules(length) {
-                vacate(cell);
-                cell.set(id);
-            }
-        }
-    }
-    Some(())
-}
-
-/// Undoes [`claim`] for an object whose memory no other can have yet.
-#[inline(always)]
-pub fn disclaim_whole(range: Range<usize>, id: u32) {
-    match Few::of(&range) {
-        Some(few) => few.set(0),
-        None => disclaim(range, id),
-    }
-}
-
-/// Undoes [`claim`], except where another object has moved in.
-#[inline(never)]
-pub fn disclaim(range: Range<usize>, id: u32) {
-    for (address, length) in pieces(range) {
-        let Some(spot) = spot(address) else { continue };
-        let cells = if length == PAGE {
-            std::slice::from_ref(&spot.page().object)
-        } else {
-            spot.granules(length)
-        };
-        cells
-            .iter()
-            .filter(|cell| cell.get() == id)
-            .for_each(|cell| cell.set(0));
-    }
-}
-
-/// How many bytes at the start of two ranges with one start are claimed alike in both.
-pub fn common_pages(one: &Range<usize>, other: &Range<usize>) -> usize {
-    (one.end.min(other.end) & !(PAGE - 1)).saturating_sub(one.start)
 }
 
 /// The parts of a range, of any size, whose regions have a leaf.
@@ -379,33 +248,4 @@ pub fn try_each_counted(
         }
     }
     Some(())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use proptest::prelude::*;
-
-    proptest! {
-        #![proptest_config(crate::seeded())]
-
-        #[test]
-        fn an_object_owns_exactly_its_granules(first in 0..200usize, length in 1..5000usize) {
-            static START: std::sync::Once = std::sync::Once::new();
-            START.call_once(|| start(false).unwrap());
-            // Across the boundary between two regions.
-            let range = (7 << 32) - first * 16..(7 << 32) - first * 16 + length.next_multiple_of(16);
-            let owner = |address| spot(address).map_or(0, Spot::object);
-            claim(range.clone(), 5, true, |_| panic!("the range is free"));
-            for address in range.start - 40..range.end + 40 {
-                let inside = (range.start..range.end.next_multiple_of(16)).contains(&address);
-                prop_assert_eq!(owner(address | 0xfffc << 48), if inside { 5 } else { 0 });
-            }
-            let mut displaced = Vec::new();
-            claim(range.clone(), 6, true, |id| displaced.push(id));
-            prop_assert!(!displaced.is_empty() && displaced.iter().all(|&id| id == 5));
-            disclaim(range.clone(), 6);
-            prop_assert!(range.into_iter().all(|address| owner(address) == 0));
-        }
-    }
 }

@@ -1,7 +1,8 @@
 //! Each frame's list of the objects that may die when it ends.
 //!
-//! Every live, unpinned object with a count of zero, but the newest, is listed at its stamp. A list may also hold
-//! objects that have since gained a reference or been freed; they drop out when it is next read.
+//! Every live, unpinned object with a count of zero, but the newest, is listed at its stamp. A list
+//! may also hold objects that have since gained a reference or been freed; they drop out when it is
+//! next read.
 
 use crate::frames::stack::Stack;
 use crate::objects::record::traits;
@@ -48,8 +49,8 @@ struct Node {
 /// The nodes of one stack's lists.
 pub struct Candidates {
     nodes: Growing<Node>,
-    /// The latest object to be born. Most are stored or freed before the next birth, so it is listed
-    /// only then, or when the frame at its stamp ends.
+    /// The latest object to be born. Most are stored or freed before the next birth, so it is
+    /// listed only then, or when the frame at its stamp ends.
     newest: Word,
     spare: Half,
     used: Half,

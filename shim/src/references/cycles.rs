@@ -98,9 +98,9 @@ fn declare_among(
         .collect()
 }
 
-/// As the innermost frame returns, looks for dead cycles among `suspects` and the young objects that
-/// they reach. The scan at exit would give those the same homes, but they would count as alive until
-/// then. `last` says that this is the return's last look.
+/// As the innermost frame returns, looks for dead cycles among `suspects` and the young objects
+/// that they reach. The scan at exit would give those the same homes, but they would count as alive
+/// until then. `last` says that this is the return's last look.
 pub fn at_return(thread: &mut Thread, suspects: &[Known], last: bool) {
     let stack = thread.stack;
     let (depth, frame) = (stack.depth.get(), stack.top());

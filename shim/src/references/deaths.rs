@@ -98,7 +98,8 @@ fn returns_object(
         return Some(());
     }
     if object.is_dead() {
-        // One that died in a callee is only a stale value. One that a scan of this frame missed is not.
+        // One that died in a callee is only a stale value. One that a scan of this frame missed is
+        // not.
         return if object.stamp.get() == depth {
             revival::if_dead(pace, object)
         } else {

@@ -11,7 +11,8 @@ use crate::thread::Thread;
 
 /// A frame is scanned at most once for each this many words that it has, in new candidates.
 const WORDS_PER_CANDIDATE: usize = 256;
-/// A function's arguments on the stack lie above its return address, and are taken to end within this.
+/// A function's arguments on the stack lie above its return address, and are taken to end within
+/// this.
 const ARGUMENT_BYTES: usize = 4096;
 
 /// At a birth, with the shadow stack up to date: scans a frame that has gathered many candidates.
@@ -35,7 +36,8 @@ fn tidy(thread: &mut Thread) {
             let end = (frame.slot.get() + ARGUMENT_BYTES)
                 .min(stack.frame(depth - 1).slot.get())
                 .max(frame.slot.get());
-            // SAFETY: from this thread's stack pointer to a frame that is running on the same stack.
+            // SAFETY: from this thread's stack pointer to a frame that is running on the same
+            // stack.
             let values = unsafe { memory::words(rsp..end) }.map(|word| word.1);
             words = end.saturating_sub(rsp) / 8;
             seeing(stack, values.chain(registers), || {

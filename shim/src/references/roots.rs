@@ -172,7 +172,8 @@ fn thread_locals(pointer: usize, readable: &Readable) -> [Range<usize>; 2] {
             control = memory::read::<u32>(CONTROL_SIZE.address()) as usize;
         }
     }
-    // The control block's second word points to a vector of pairs, with its length in the pair before.
+    // The control block's second word points to a vector of pairs, with its length in the pair
+    // before.
     let vector = readable.word(pointer + 8);
     let length = readable.word(vector.saturating_sub(16)).min(1 << 16);
     [

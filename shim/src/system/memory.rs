@@ -16,8 +16,8 @@ static NEXT_TABLE: AtomicUsize = AtomicUsize::new(0x2000_0000_0000);
 /// Address space that tables may still take. It is finite only under `ulimit -v`.
 static ALLOWANCE: AtomicUsize = AtomicUsize::new(usize::MAX);
 
-/// Under `ulimit -v`, a mapping that is given up bit by bit to make room for the shim's small needs,
-/// once the program has taken all the rest: its start, and what is left of it.
+/// Under `ulimit -v`, a mapping that is given up bit by bit to make room for the shim's small
+/// needs, once the program has taken all the rest: its start, and what is left of it.
 static BALLAST: [AtomicUsize; 2] = [AtomicUsize::new(0), AtomicUsize::new(0)];
 const BALLAST_SIZE: usize = 32 << 20;
 

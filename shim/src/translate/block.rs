@@ -95,6 +95,11 @@ pub fn translate(module: &mut Module, shared: Shared, start: usize) -> Option<us
         .zip(&instructions)
         .for_each(|(source, each)| source.exit = cfi::exit_at(rows, each.ip() as usize));
 
+    let runs_on = instructions.last().is_some_and(falls_through);
+    // What follows the block decides whether flags are live in it.
+    let last = instructions.last()?.ip() as usize;
+    instructions.extend(module.path_from(last).skip(1));
+
     let area = module.area.as_ref()?;
     let mut builder = Builder {
         emitter: Emitter::new(area.next()),
@@ -108,7 +113,7 @@ pub fn translate(module: &mut Module, shared: Shared, start: usize) -> Option<us
     for (index, source) in sources.iter().enumerate() {
         builder.instruction(&instructions[index..], source);
     }
-    if instructions.last().is_some_and(falls_through) {
+    if runs_on {
         builder.link(Code::Jmp_rel32_64, Target::Address(decoder.ip() as usize));
     }
     let points = std::mem::take(&mut builder.points);

@@ -4,7 +4,7 @@ use crate::code::emit::{NEAR_JUMP, Template};
 use crate::code::hooks::Hook;
 use crate::modules::Module;
 use crate::system::memory;
-use iced_x86::{Code, Decoder, DecoderOptions, Instruction, Mnemonic};
+use iced_x86::{Code, Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic};
 use libc::{PROT_EXEC, PROT_READ, PROT_WRITE};
 use std::borrow::Cow;
 use std::ops::Range;
@@ -156,6 +156,17 @@ impl Module {
             }
         }
         Some(code)
+    }
+
+    /// The first few instructions that run from an address on, through direct jumps.
+    pub fn path_from(&self, address: usize) -> impl Iterator<Item = Instruction> {
+        const LOOK_AHEAD: usize = 16;
+        let next = |each: &Instruction| match each.flow_control() {
+            FlowControl::UnconditionalBranch => self.decode(each.near_branch_target() as usize),
+            FlowControl::Next => self.decode(each.next_ip() as usize),
+            _ => None,
+        };
+        std::iter::successors(self.decode(address), next).take(LOOK_AHEAD)
     }
 
     /// The original instruction at an address, if it is a valid one.

@@ -107,7 +107,8 @@ fn through_slot(
             let way = stub
                 .filter(|&stub| !program.modules[module].is_patched(stub))
                 .unwrap_or(resolver);
-            // The loader goes on to the function's own code, which is watched only if it is patched.
+            // The loader goes on to the function's own code, which is watched only if it is
+            // patched.
             let unpatched = function
                 .and_then(|function| Some((function, &program.modules[program.known(function)?])))
                 .filter(|(function, module)| !module.is_patched(*function));

@@ -153,7 +153,8 @@ pub fn after_return(program: &mut Program, address: usize) -> (Registers, Regist
     let Some(module) = program.known(address) else {
         return (Registers::RETURNED, Registers::NONE);
     };
-    // LLVM returns a third value of an internal function in rcx. That is rare, so only a read counts.
+    // LLVM returns a third value of an internal function in rcx. That is rare, so only a read
+    // counts.
     let found = liveness::usage(
         &mut Loaded {
             program,

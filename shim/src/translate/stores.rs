@@ -186,7 +186,8 @@ pub fn copies_byte(store: &Instruction, before: &[Instruction]) -> bool {
             .is_some_and(|load| load.op1_kind() == OpKind::Memory && load.memory_size().size() == 1)
 }
 
-/// Whether the code may read an arithmetic flag before writing it. A callee is taken not to.
+/// Whether a path of instructions may read an arithmetic flag before writing it. A callee is taken
+/// not to.
 pub fn flags(code: &[Instruction]) -> Flags {
     if flags_are_live(code) {
         Flags::Live
@@ -215,7 +216,7 @@ fn flags_are_live(code: &[Instruction]) -> bool {
         }
         match instruction.flow_control() {
             _ if unwritten == 0 => return false,
-            FlowControl::Next => {}
+            FlowControl::Next | FlowControl::UnconditionalBranch => {}
             _ => return !instruction.is_call_near() && !instruction.is_call_near_indirect(),
         }
     }
