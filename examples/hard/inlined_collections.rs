@@ -25,6 +25,18 @@ fn formatted(n: usize) -> usize {
 }
 
 #[inline(always)]
+fn lowered(line: &str) -> usize {
+    let s = line.to_lowercase(); // site: optimistic=true
+    black_box(&s).len()
+}
+
+#[inline(always)]
+fn raised(line: &str, last: &mut String) {
+    *last = line.to_uppercase(); // site: optimistic=false
+    black_box(last);
+}
+
+#[inline(always)]
 fn collected(line: &str) -> usize {
     let v: Vec<&str> = line.split(' ').collect(); // site: optimistic=true
     black_box(&v).len()
@@ -116,18 +128,20 @@ fn lookup(n: usize) -> usize {
 
 fn main() {
     let (mut buffer, mut bytes, mut slot) = (String::new(), Vec::new(), None);
-    let mut sum = 0;
+    let (mut sum, mut last) = (0, String::new());
     for i in 0..black_box(100) {
         let (n, line) = (black_box(20), black_box("A b c d e f g h i"));
         sum += sized(n) as usize
             + pushed(n)
             + formatted(i)
             + collected(line)
+            + lowered(line)
             + owned(line)
             + number(i)
             + replaced(line);
         sum += boxed(n) + counted(n) + hashed(n) + tree(n) + lookup(i);
         batch(&mut buffer, i % 2 == 1);
+        raised(line, &mut last);
         taken(&mut bytes, i % 2 == 1);
         keep(&mut slot, i % 2 == 0);
     }

@@ -14,6 +14,11 @@ INLINED void sized() {
     USE(v.data());
 }
 
+INLINED void shared() {
+    auto p = std::make_shared<long>(1); // site: optimistic=true
+    USE(p.get());
+}
+
 INLINED void growing() {
     std::vector<long> v;
     for (int i = 0; i < many; i++) v.push_back(i); // site: optimistic=true
@@ -92,7 +97,7 @@ int main() {
     std::unique_ptr<long> slot;
     for (int i = 0; i < many * 4; i++) {
         sized(), growing(), text(), appended(), copied(words);
-        mapped(), unique();
+        mapped(), unique(), shared();
         try {
             thrown();
         } catch (int) {

@@ -6,6 +6,7 @@ use super::reader::Code;
 use super::step::{Callee, Flow, Step};
 use crate::symbols::Image;
 use iced_x86::{FlowControl, Instruction, Mnemonic, OpKind, Register};
+use rustc_hash::FxHashSet;
 use std::ops::Range;
 
 impl Code<'_> {
@@ -84,11 +85,6 @@ impl Code<'_> {
             });
         }
 
-        let calls = || {
-            steps
-                .iter()
-                .filter(|step| matches!(step.flow, Flow::Call { .. }))
-        };
         for (covered, pad) in ranges
             .iter()
             .filter_map(|it| image.landing_pads(it.start))
@@ -104,6 +100,14 @@ impl Code<'_> {
                     .map(|call| (call.address, pad)),
             );
         }
+        if wild.is_empty() {
+            self.name_register_calls(instructions, &mut steps, &edges);
+        }
+        let calls = || {
+            steps
+                .iter()
+                .filter(|step| matches!(step.flow, Flow::Call { .. }))
+        };
         for set_jump in calls().filter(|call| call.callee() == Some(Callee::SetJump)) {
             let later = calls().filter(|call| call.address > set_jump.address);
             edges.extend(later.map(|call| (call.address, set_jump.end)));
@@ -114,6 +118,34 @@ impl Code<'_> {
             edges.extend(unentered.map(|step| (jump, step.end)));
         }
         Graph::new(steps, edges)
+    }
+
+    /// Unoptimised Rust loads a callee from the global offset table, then its arguments, and calls
+    /// the register. The callee is certain if no edge enters between the load and the call.
+    fn name_register_calls(
+        &mut self,
+        instructions: &[Instruction],
+        steps: &mut [Step],
+        edges: &[(u64, u64)],
+    ) {
+        let entered: FxHashSet<_> = edges.iter().map(|&(_, to)| to).collect();
+        for (index, call) in instructions.iter().enumerate() {
+            if call.mnemonic() != Mnemonic::Call || call.op0_kind() != OpKind::Register {
+                continue;
+            }
+            let load = (instructions[..index].iter().rev())
+                .take_while(|it| matches!(it.mnemonic(), Mnemonic::Mov | Mnemonic::Lea))
+                .take_while(|it| !entered.contains(&it.next_ip()))
+                .find(|it| it.op0_register().full_register() == call.op0_register())
+                .filter(|it| {
+                    it.code() == iced_x86::Code::Mov_r64_rm64 && it.is_ip_rel_memory_operand()
+                });
+            if let Some(load) = load {
+                let (callee, returns) =
+                    self.callee(self.image.through(load.ip_rel_memory_address()));
+                steps[index].flow = Flow::Call { callee, returns };
+            }
+        }
     }
 
     /// The targets of a `switch` in position-independent code: offsets from their own table.

@@ -45,7 +45,7 @@ pub fn never_returns(symbol: &str) -> bool {
 }
 
 pub fn callee(symbol: &str) -> Callee {
-    const MAKERS: [&str; 29] = [
+    const MAKERS: [&str; 30] = [
         "make_unique",
         "make_shared",
         "format",
@@ -63,6 +63,7 @@ pub fn callee(symbol: &str) -> Callee {
         "substr",
         "new",
         "with_capacity",
+        "try_allocate_in",
         "clone",
         "collect",
         "from_iter",
@@ -107,6 +108,10 @@ mod tests {
             Callee::Other
         );
         assert_eq!(callee("_ZNSt6vectorIiSaIiEEC2EOS1_"), Callee::Mover);
+        assert_eq!(
+            callee("_ZN5alloc7raw_vec11RawVecInner15try_allocate_in17h0123456789abcdefE"),
+            Callee::Maker
+        );
         assert_eq!(callee("_ZdlPvm"), Callee::Deallocator);
         assert_eq!(
             ["xmalloc", "xrealloc"].map(callee),
