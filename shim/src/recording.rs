@@ -4,8 +4,9 @@ use crate::settings::settings;
 use crate::status;
 use crate::system::cells::Word;
 use crate::system::kernel::{self, File};
+use crate::system::local;
 use crate::system::lock::{Latch, Lock};
-use crate::system::memory;
+use crate::system::memory::{self, CACHE_LINE};
 use stackable_format::{CHUNK_MAGIC, ChunkHeader, FileHeader, MAGIC, PAGE, VERSION};
 use stackable_format::{Process, Record, RecordHeader, Stop};
 use std::marker::PhantomData;
@@ -59,6 +60,8 @@ struct Recording {
     process: u64,
     room: Range<usize>,
     next_chunk: usize,
+    /// The thread pointer of the thread that added the last record.
+    last_writer: usize,
 }
 
 static RECORDING: Lock<Option<Recording>> = Lock::new(None);
@@ -119,7 +122,7 @@ pub fn update_process(change: impl FnOnce(&mut Process)) {
 /// Appends a record. If the file cannot take it, recording stops and the row is a private one.
 pub fn add<T: Record>(record: T, text: &[u8]) -> Row<T> {
     let length = size_of::<T>() + text.len();
-    let Some(start) = RECORDING.with(|recording| recording.as_mut()?.take(length)) else {
+    let Some(start) = RECORDING.with(|recording| recording.as_mut()?.take_apart(length)) else {
         status::stop(Stop::File);
         return Row(Box::into_raw(Box::new(record)) as usize, PhantomData);
     };
@@ -149,6 +152,7 @@ impl Recording {
             process: 0,
             room: 0..0,
             next_chunk: FIRST_CHUNK,
+            last_writer: local::thread_pointer(),
         })
     }
 
@@ -174,6 +178,15 @@ impl Recording {
             unsafe { memory::write(header, fresh) };
         }
         Ok(((status.st_dev, status.st_ino), header))
+    }
+
+    /// Like [`Self::take`], but a cache line away from another thread's record: both may be updated
+    /// at every allocation. The filler is a record that is never completed.
+    fn take_apart(&mut self, length: usize) -> Option<usize> {
+        if std::mem::replace(&mut self.last_writer, local::thread_pointer()) != self.last_writer {
+            self.take(CACHE_LINE)?;
+        }
+        self.take(length)
     }
 
     /// Reserves a record with a body of `length` bytes, and writes that length.

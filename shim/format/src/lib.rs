@@ -11,7 +11,7 @@
 //! file is readable at any moment and after any kind of death. A reader must therefore expect:
 //!
 //! - a chunk that was reserved but never written: its pages lack [`CHUNK_MAGIC`];
-//! - a record that is not complete yet: its kind is 0;
+//! - a record that is not complete yet, or is only filler: its kind is 0;
 //! - in a file that is still growing, records that name a context which the reader missed, and
 //!   counts that are a few objects apart.
 //!

@@ -1,7 +1,7 @@
 //! Named emitters for the instructions that the shim generates. None changes a flag unless its
 //! name is that of an instruction which does.
 
-use crate::system::memory::RED_ZONE;
+use crate::system::memory::{CACHE_LINE, RED_ZONE};
 use iced_x86::{Code, Encoder, IcedError, Instruction, MemoryOperand, Register};
 
 /// The length of a return marker; see [`Emitter::return_marker`].
@@ -10,7 +10,6 @@ pub const RETURN_MARKER: usize = 8;
 pub const GATE_MARKER: usize = 7;
 /// The length of `jmp` and `call` with a 32-bit displacement.
 pub const NEAR_JUMP: usize = 5;
-const CACHE_LINE: usize = 64;
 
 /// Builds code that will run at a known address.
 pub struct Emitter {

@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 pub const PAGE: usize = 4096;
+pub const CACHE_LINE: usize = 64;
 /// User addresses fit in this many bits.
 pub const ADDRESS_BITS: u32 = 47;
 /// Bytes below `rsp` that a function may use without moving `rsp`.
