@@ -1,5 +1,6 @@
 //! Writes this process's records into the shared file.
 
+use crate::modules::file_name;
 use crate::settings::settings;
 use crate::status;
 use crate::system::cells::Word;
@@ -76,10 +77,7 @@ pub fn open(program: &[u8]) -> bool {
     let mut path = kernel::absolute(&settings().output);
     let suffix = format!(".{}", kernel::process_id()).into_bytes();
     if File::open(&path, libc::O_PATH | libc::O_DIRECTORY).is_ok() {
-        let name = program
-            .rsplit(|&byte| byte == b'/')
-            .next()
-            .unwrap_or_default();
+        let name = file_name(program);
         path = [&path[..], b"/", name, &suffix, b".stackable"].concat();
     }
     let other = [&path[..], &suffix].concat();

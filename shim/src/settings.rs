@@ -1,5 +1,6 @@
 //! What the user asked for, read once from the environment.
 
+use crate::modules::file_name;
 use glob::Pattern;
 use stackable_format::settings as names;
 use std::sync::OnceLock;
@@ -50,11 +51,10 @@ impl Settings {
 
     /// Whether the user named the module at `path` as native.
     pub fn names_native(&self, path: &[u8]) -> bool {
-        let path = String::from_utf8_lossy(path);
-        let name = path.rsplit('/').next().unwrap_or_default();
+        let [name, path] = [file_name(path), path].map(String::from_utf8_lossy);
         self.native
             .iter()
-            .any(|glob| glob.matches(name) || glob.matches(&path))
+            .any(|glob| glob.matches(&name) || glob.matches(&path))
     }
 }
 

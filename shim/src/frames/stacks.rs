@@ -66,16 +66,9 @@ pub fn make() -> &'static Stack {
 impl Registry {
     fn make(&mut self) -> &'static Stack {
         self.made += 1;
-        if self.made as usize == BY_ID.length() {
-            BY_ID.double(|old, new| {
-                old.iter()
-                    .zip(new)
-                    .for_each(|(old, new)| new.set(old.get()))
-            });
-        }
         let stack = forever(Stack::new(self.made));
         stack.frame(0).context.set(Some(&CUT));
-        BY_ID.at(self.made as usize).set(Some(stack));
+        BY_ID.put(self.made as usize, stack);
         stack
     }
 

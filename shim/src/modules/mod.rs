@@ -18,6 +18,11 @@ use std::ops::Range;
 
 static MALLOC: Next = Next::new("malloc");
 
+/// The last part of a path.
+pub fn file_name(path: &[u8]) -> &[u8] {
+    path.rsplit(|&byte| byte == b'/').next().unwrap_or_default()
+}
+
 /// The executable's path. The kernel names the loader instead if that was run as a command.
 pub fn program_path() -> Vec<u8> {
     // SAFETY: the auxiliary vector is always there, and its file name is a string.
@@ -107,10 +112,7 @@ impl Module {
     }
 
     pub fn file_name(&self) -> &[u8] {
-        self.path
-            .rsplit(|&byte| byte == b'/')
-            .next()
-            .unwrap_or_default()
+        file_name(&self.path)
     }
 
     pub fn starts_function(&mut self, address: usize) -> bool {

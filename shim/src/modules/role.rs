@@ -49,11 +49,7 @@ pub struct Facts<'a> {
 }
 
 pub fn role(facts: &Facts) -> Role {
-    let name = facts
-        .path
-        .rsplit(|&byte| byte == b'/')
-        .next()
-        .unwrap_or_default();
+    let name = super::file_name(facts.path);
     let is_converter = facts.path.windows(7).any(|part| part == b"/gconv/");
     if facts.is_shim {
         Role::Shim

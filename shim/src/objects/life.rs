@@ -101,8 +101,8 @@ fn born_in_native_code(stack: &Stack, site: &ReturnSite, object: Known) {
 #[inline(always)]
 fn claim_from(thread: &mut Thread, object: Known, offset: usize) {
     let extent = object.extent();
-    // Every free of glibc's blocks is seen; they are the spaced ones that no collector manages.
-    let thorough = object.traits.get() & (traits::SPACED | traits::COLLECTED) != traits::SPACED;
+    // Every free of glibc's blocks is seen.
+    let thorough = !object.is_from_glibc();
     let claimed = claims::claim(
         extent.start + offset..extent.end,
         object.id(),

@@ -2,6 +2,7 @@
 
 use super::shadow;
 use crate::frames::context::Context;
+use crate::frames::stack::Stack;
 use crate::status;
 use crate::system::cells::{Byte, Flag, Half, Link, Short, Word};
 use stackable_format::Escape;
@@ -98,6 +99,18 @@ impl Object {
     #[inline(always)]
     pub fn is_dead(&self) -> bool {
         self.state.get() == state::DEAD
+    }
+
+    /// Whether it is one of glibc's blocks: the spaced ones that no collector manages.
+    #[inline(always)]
+    pub fn is_from_glibc(&self) -> bool {
+        self.traits.get() & (traits::SPACED | traits::COLLECTED) == traits::SPACED
+    }
+
+    /// Whether it was born on this stack during the innermost marked frame's call.
+    #[inline(always)]
+    pub fn is_young(&self, stack: &Stack) -> bool {
+        self.birth.get() >= stack.top().serial.get() && self.stack.get() == stack.id
     }
 
     /// Whether only locals and registers can be holding it.

@@ -114,8 +114,10 @@ pub fn at_return(thread: &mut Thread, suspects: &[Known], last: bool) {
     let (mut members, mut positions, mut pending) =
         (Vec::new(), FxHashMap::default(), suspects.to_vec());
     while let Some(object) = pending.pop().filter(|_| members.len() < MOST_AT_RETURN) {
-        let is_young = object.stack.get() == stack.id && object.birth.get() >= frame.serial.get();
-        if is_young && object.state.get() == state::LIVE && !positions.contains_key(&object.id()) {
+        if object.is_young(stack)
+            && object.state.get() == state::LIVE
+            && !positions.contains_key(&object.id())
+        {
             positions.insert(object.id(), members.len());
             members.push(object);
             object.each_slot(|_, slot| pending.extend(reference::target(slot.get())));

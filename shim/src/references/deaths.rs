@@ -91,10 +91,7 @@ fn returns_object(
     object: Known,
 ) -> Option<()> {
     let (depth, frame) = (stack.depth.get(), stack.top());
-    if object.birth.get() < frame.serial.get()
-        || object.stack.get() != stack.id
-        || !is_used(stack, register)
-    {
+    if !object.is_young(stack) || !is_used(stack, register) {
         return Some(());
     }
     if object.is_dead() {
@@ -138,9 +135,8 @@ pub fn frame_returns_fully(thread: &mut Thread, stack: &Stack, values: Returned)
     } else {
         Vec::new()
     };
-    let is_young =
-        |object: &Known| object.stack.get() == stack.id && object.birth.get() >= frame.serial.get();
-    let result = objects::at(values.rax).filter(|object| is_young(object) && !object.is_dead());
+    let result =
+        objects::at(values.rax).filter(|object| object.is_young(stack) && !object.is_dead());
     let held = Word::new(0);
     counts::replace(thread, stack, &held, result);
     frame_returns(thread, stack, values);

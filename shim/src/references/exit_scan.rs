@@ -107,10 +107,8 @@ impl Marks {
         };
         let is_counted =
             || shadow::spot(address).is_some_and(|spot| spot.slot().get() == reference::to(object));
-        let from_glibc =
-            object.traits.get() & (traits::SPACED | traits::COLLECTED) == traits::SPACED;
         if kind == Kind::NearAllocator
-            && from_glibc
+            && object.is_from_glibc()
             && value == object.start.get() + next_chunk(object.size.get())
             && !is_counted()
         {

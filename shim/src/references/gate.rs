@@ -105,15 +105,8 @@ impl Gate {
 
     /// Gives the gate a number for its marker. The cold lock must be held.
     pub fn register(self) -> u32 {
-        let (gates, number) = (&GATES, GATE_COUNT.get());
-        if number as usize == gates.length() {
-            gates.double(|old, new| {
-                old.iter()
-                    .zip(new)
-                    .for_each(|(old, new)| new.set(old.get()))
-            });
-        }
-        gates.at(number as usize).set(Some(forever(self)));
+        let number = GATE_COUNT.get();
+        GATES.put(number as usize, forever(self));
         GATE_COUNT.set(number + 1);
         number
     }

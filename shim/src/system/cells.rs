@@ -133,3 +133,17 @@ impl<T: Default + Sync + 'static> Growing<T> {
         self.mask.store(length * 2 - 1, Release);
     }
 }
+
+impl<T: Sync + 'static> Growing<Link<T>> {
+    /// Sets an item, and grows the array as far as that needs.
+    pub fn put(&self, index: usize, target: &'static T) {
+        while index >= self.length() {
+            self.double(|old, new| {
+                old.iter()
+                    .zip(new)
+                    .for_each(|(old, new)| new.set(old.get()))
+            });
+        }
+        self.at(index).set(Some(target));
+    }
+}
