@@ -4,7 +4,7 @@ use super::tally::Tally;
 use crate::intern::Interner;
 use crate::words::{counted, number};
 use crate::{Advice, AdviceKind, Site, Verdict};
-use stackable_format::SIZE_CLASSES;
+use stackable_format::format_1::SIZE_CLASSES;
 
 /// The most that advice adds to a frame: one page, so that it cannot jump a guard page.
 const FRAME_BYTES: u64 = 4096;
@@ -198,7 +198,7 @@ mod tests {
     use super::*;
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
-    use stackable_format::size_class;
+    use stackable_format::format_1::size_class;
 
     fn tally(sizes: &[(u64, u64)]) -> Tally<'static> {
         let mut tally = Tally {

@@ -6,7 +6,8 @@ use super::wrappers::Owner;
 use crate::profile::{Cohort, Fate, Home, Run};
 use crate::{Deaths, EscapeReason};
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use stackable_format::{Ending, Escape, SIZE_CLASSES, Stop, doubt};
+use stackable_format::format_1::SIZE_CLASSES;
+use stackable_format::{Ending, Escape, Stop, doubt};
 use std::hash::BuildHasher;
 
 /// A caller is near if at most this many calls of the user's lead from it to the owner.

@@ -10,7 +10,8 @@ use crate::profile::{Cohort, Fate, Home};
 use crate::recording::Records;
 use crate::symbols::demangle;
 use rustc_hash::FxHashMap;
-use stackable_format::{self as format, Births, Ending, Escape, note};
+use stackable_format::format_1::Births;
+use stackable_format::{self as format, Ending, Escape, note};
 
 /// A fate whose home may turn out to be an inlined call.
 pub struct Death {

@@ -4,7 +4,8 @@
 
 use super::Launch;
 use serde::{Deserialize, Serialize};
-use stackable_format::{Ending, Escape, Role, SIZE_CLASSES, Stop};
+use stackable_format::format_1::SIZE_CLASSES;
+use stackable_format::{Ending, Escape, Role, Stop};
 
 /// Stores one of the recording's enums as its code.
 macro_rules! by_code {

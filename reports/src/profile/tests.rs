@@ -39,8 +39,8 @@ fn context(id: u32, place: Place) -> format::Context {
     }
 }
 
-fn births(context: u32, objects: u64) -> format::Births {
-    format::Births {
+fn births(context: u32, objects: u64) -> format::format_1::Births {
+    format::format_1::Births {
         context,
         objects,
         min_size: 8,

@@ -4,9 +4,10 @@
 pub mod writer;
 
 use crate::Defect;
+use stackable_format::format_1::Births;
 use stackable_format::{
-    Births, CHUNK_MAGIC, ChunkHeader, Context, Fate, FileHeader, MAGIC, Module, NativeCall, PAGE,
-    Process, Record, RecordHeader, Stop, VERSION,
+    CHUNK_MAGIC, ChunkHeader, Context, Fate, FileHeader, MAGIC, Module, NativeCall, PAGE, Process,
+    Record, RecordHeader, Stop, VERSION,
 };
 use std::collections::BTreeMap;
 use zerocopy::FromBytes;

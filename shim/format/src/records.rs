@@ -36,6 +36,7 @@ macro_rules! record {
         }
     };
 }
+pub(crate) use record;
 
 /// An original (never translated) return address: a module and a virtual address in its ELF file.
 #[derive(
@@ -167,23 +168,24 @@ record! {
     }
 }
 
-/// The number of size classes in [`Births::sizes`].
-pub const SIZE_CLASSES: usize = 16;
+/// The number of classes in [`Births::lifetimes`].
+pub const LIFETIME_CLASSES: usize = 12;
 
-/// The class of a size: class `n` holds sizes up to `8 << n`, and the last all larger ones too.
-pub const fn size_class(size: u64) -> usize {
-    let class: usize = (u64::BITS - (size.saturating_sub(1) >> 3).leading_zeros()) as usize;
-    if class < SIZE_CLASSES {
+/// The class of a lifetime, which is the number of later births on the object's stack that it
+/// lived to see. Class `n` holds lifetimes below `4^n`, and the last all longer ones too.
+pub const fn lifetime_class(lifetime: u64) -> usize {
+    let class: usize = (u64::BITS + 1 - lifetime.leading_zeros()) as usize / 2;
+    if class < LIFETIME_CLASSES {
         class
     } else {
-        SIZE_CLASSES - 1
+        LIFETIME_CLASSES - 1
     }
 }
 
 record! {
-    /// The objects born in one context. A context may have several of these, since no two threads
-    /// write to one record: add counts with wrapping, and take the extreme of the rest.
-    Births = 4 {
+    /// The objects born in one context. Other threads add records of their own for what they do to
+    /// those objects, with `objects` 0: add counts with wrapping, and take the greatest peak.
+    Births = 7 {
         /// A [`Context::id`].
         pub context: u32,
         /// The most that were alive at once.
@@ -191,22 +193,65 @@ record! {
         /// The most that were alive at once among those born at one depth of the real stack. It
         /// bounds one call of any frame that has no gap between it and the allocator.
         pub peak_live_at_depth: u32,
-        /// Zero.
-        pub reserved: u32,
+        /// The most machine frames that the real stack had at a birth. It passes the length of the
+        /// chain by the frames that the gaps leave out.
+        pub deepest: u32,
         /// How many were born.
         pub objects: u64,
-        /// The sum of the largest size that each had.
+        /// The first one's size. It is the largest size of each object that no [`Sizes`] counts.
+        pub usual_size: u64,
+        /// Objects by the [`lifetime_class`] of their death. A revived object may count twice.
+        pub lifetimes: [u64; LIFETIME_CLASSES],
+        /// Calls of `realloc` on them.
+        pub reallocations: u64,
+        /// How many were revived.
+        pub revived: u64,
+        /// The bytes of stack that were left at the deepest birth, or 0 if that is not known.
+        pub stack_room: u64,
+    }
+}
+
+/// The number of classes in [`Sizes::objects`].
+pub const SIZE_CLASSES: usize = 64;
+
+/// The class of a size. Classes are 8 bytes wide up to 64, and then there are four to a doubling.
+/// The last one has no upper limit.
+pub const fn size_class(size: u64) -> usize {
+    let below: u64 = size.saturating_sub(1);
+    let shift: u32 = (below | 32).ilog2() - 2;
+    let class: usize = (shift as usize - 3) * 4 + (below >> shift) as usize;
+    if class < SIZE_CLASSES {
+        class
+    } else {
+        SIZE_CLASSES - 1
+    }
+}
+
+/// The largest size in a class.
+pub const fn size_class_limit(class: usize) -> u64 {
+    match class {
+        0..8 => (class as u64 + 1) * 8,
+        _ if class < SIZE_CLASSES - 1 => (class as u64 % 4 + 5) << (class / 4 + 2),
+        _ => u64::MAX,
+    }
+}
+
+record! {
+    /// The objects of one context whose largest size is not its [`Births::usual_size`]. A context
+    /// may have none of these, or several: add counts with wrapping, and take the extremes.
+    Sizes = 8 {
+        /// A [`Context::id`].
+        pub context: u32,
+        /// Zero.
+        pub reserved: u32,
+        /// The sum of their largest sizes.
         pub bytes: u64,
         /// The least size at birth; `u64::MAX` if there is none.
         pub min_size: u64,
         /// The largest size that any had.
         pub max_size: u64,
-        /// Calls of `realloc` on them.
-        pub reallocations: u64,
-        /// How many were revived.
-        pub revived: u64,
         /// Objects by the [`size_class`] of their largest size.
-        pub sizes: [u64; SIZE_CLASSES],
+        pub objects: [u64; SIZE_CLASSES],
     }
 }
 
@@ -306,14 +351,68 @@ record! {
     }
 }
 
+coded! {
+    /// What a [`Witness`] saw happen to an object.
+    Event {
+        /// It was freed.
+        Freed = 0,
+        /// It was stored in a frame older than its home: through an out-parameter, say.
+        StoredInFrame = 1,
+        /// It was stored in an object that was born after it.
+        StoredInYounger = 2,
+        /// It was stored in an object that was born before it, or on another stack.
+        StoredInOlder = 3,
+        /// It was stored in a global, a thread-local, or memory that the program mapped itself.
+        StoredInGlobal = 4,
+        /// It was an argument of a native function that may keep it.
+        Handed = 5,
+    }
+}
+
+record! {
+    /// An example of something that happened to an object of a context, for explanations. Verdicts
+    /// never rest on witnesses: a context has only a few, and may lack one for any event.
+    Witness = 9 {
+        /// The [`Context::id`] of the object's birth.
+        pub context: u32,
+        /// The [`Context::id`] of the event. Index 0 of its chain is the return address of the call
+        /// to `free`, to the native function or to `memcpy`, or else one past the first byte of the
+        /// store. The chain may stop short, with `cut` set.
+        pub chain: u32,
+        /// For a store in an object, the [`Context::id`] of that object's birth; else 0.
+        pub holder: u32,
+        /// For a `free`, the [`Fate::home`] of the object; else [`NO_HOME`].
+        pub home: u32,
+        /// For a store in a module's data, the slot's own address; else unknown.
+        pub global: Place,
+        /// For [`Event::Handed`], a [`NativeCall::id`]; else 0.
+        pub native_call: u32,
+        /// An [`Event`].
+        pub event: u8,
+        /// Zero.
+        pub reserved: [u8; 3],
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn size_classes_end_on_powers_of_two() {
-        let classes = [0, 8, 9, 16, 17, 1 << 18, u64::MAX].map(size_class);
-        assert_eq!(classes, [0, 0, 1, 1, 2, 15, 15]);
+    fn each_size_class_ends_at_its_limit() {
+        let limits = [0, 7, 8, 11, 12, 62].map(size_class_limit);
+        assert_eq!(limits, [8, 64, 80, 128, 160, 917_504]);
+        for class in 0..SIZE_CLASSES - 1 {
+            let limit = size_class_limit(class);
+            assert_eq!([limit, limit + 1].map(size_class), [class, class + 1]);
+        }
+        assert_eq!([0, u64::MAX].map(size_class), [0, SIZE_CLASSES - 1]);
+    }
+
+    #[test]
+    fn lifetime_classes_end_on_powers_of_four() {
+        let classes = [0, 1, 3, 4, 15, 16, u64::MAX].map(lifetime_class);
+        assert_eq!(classes, [0, 1, 1, 2, 2, 3, 11]);
     }
 
     #[test]

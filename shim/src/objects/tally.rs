@@ -5,7 +5,8 @@ use crate::frames::context::Context;
 use crate::recording::{self, Row, RowCell};
 use crate::system::cells::Half;
 use rustc_hash::FxHashMap;
-use stackable_format::{Births, Ending, Fate, Place, SIZE_CLASSES, note, size_class};
+use stackable_format::format_1::{Births, SIZE_CLASSES, size_class};
+use stackable_format::{Ending, Fate, Place, note};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 /// The running figures of the objects born in one context.

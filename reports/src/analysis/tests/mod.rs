@@ -7,7 +7,8 @@ use super::*;
 use crate::Site;
 use crate::intern::Interner;
 use crate::profile::{Call, Cohort, Context, Fate, Home, Module, Place, Process, Run, SizeOrigin};
-use stackable_format::{Ending, Escape, Role, Stop, size_class};
+use stackable_format::format_1::size_class;
+use stackable_format::{Ending, Escape, Role, Stop};
 
 /// A finished process of a program with debug information.
 #[derive(Default)]
