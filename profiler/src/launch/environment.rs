@@ -1,6 +1,6 @@
 //! The variables that bring the shim into the program and steer it.
 
-use crate::arguments::Run;
+use crate::commands::run::Arguments as Run;
 use crate::{shim, system};
 use stackable_format::settings;
 use std::ffi::{OsStr, OsString};

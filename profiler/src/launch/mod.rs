@@ -7,9 +7,9 @@ mod program;
 mod supervisor;
 mod survivors;
 
-use crate::arguments::Run;
+use crate::commands::run::Arguments as Run;
 use crate::failure::{CANNOT_RUN, Failure, LAUNCHER_FAILED, say};
-use crate::{output, shim, show, system};
+use crate::{output, reading, shim, system};
 use destination::Destination;
 use stackable_reports::render::text;
 use stackable_reports::{Exit, Launch, Options, Profile, analyse};
@@ -106,7 +106,7 @@ fn finish(
 
     let report = analyse(&[profile], &Options::default()).map_err(Failure::new)?;
     if run.quiet {
-        show::say_grave_notes(&report);
+        reading::say_grave_notes(&report);
     } else {
         let summary = text::summary(
             &report,

@@ -1,0 +1,85 @@
+//! The command line: one module a command, each with its arguments and examples. Doc comments on
+//! arguments are the help text.
+
+mod flamegraph;
+mod report;
+pub mod run;
+mod shim;
+
+use crate::failure::Failure;
+use clap::{Parser, Subcommand};
+use std::process::ExitCode;
+
+const HELP: &str = "{about-with-newline}\n{before-help}{usage-heading} {usage}\n\n{all-args}";
+
+const EXAMPLES: &str = "\
+Examples:
+  stackable run -o app.stackable -- ./app input.txt     Profile a program
+  stackable report app.stackable                        See which sites to change
+  stackable flamegraph -o app.svg app.stackable         See them among their callers";
+
+/// Finds the heap allocations of a program that could live on the stack
+#[derive(Debug, Parser)]
+#[command(version, help_template = HELP, before_help = EXAMPLES)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Run a program and write its profile
+    #[command(help_template = HELP, before_help = run::EXAMPLES)]
+    Run(run::Arguments),
+    /// List the sites of profiles, with verdicts and advice
+    #[command(help_template = HELP, before_help = report::EXAMPLES)]
+    Report(report::Arguments),
+    /// Draw the sites of profiles as a flame graph, coloured by verdict
+    #[command(help_template = HELP, before_help = flamegraph::EXAMPLES)]
+    Flamegraph(flamegraph::Arguments),
+    /// Print the path of the library to preload by hand
+    #[command(help_template = HELP, before_help = shim::EXAMPLES)]
+    Shim,
+}
+
+impl Command {
+    /// Does what the command line asks.
+    pub fn run(&self) -> Result<ExitCode, Failure> {
+        match self {
+            Command::Run(arguments) => run::run(arguments),
+            Command::Report(arguments) => report::run(arguments),
+            Command::Flamegraph(arguments) => flamegraph::run(arguments),
+            Command::Shim => shim::run(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(line: &str) -> Result<Command, clap::Error> {
+        Arguments::try_parse_from(line.split(' ')).map(|arguments| arguments.command)
+    }
+
+    #[test]
+    fn options_after_the_program_are_the_programs() {
+        for line in [
+            "stackable run ls --quick -o",
+            "stackable run -- ls --quick -o",
+        ] {
+            let Ok(Command::Run(run)) = parse(line) else {
+                panic!("{line} did not parse")
+            };
+            assert_eq!(run.command, ["ls", "--quick", "-o"]);
+            assert!(!run.quick);
+        }
+    }
+
+    #[test]
+    fn options_that_would_be_ignored_are_refused() {
+        assert!(parse("stackable run --quick --strict-native ls").is_err());
+        assert!(parse("stackable run --native lib[ ls").is_err());
+        assert!(parse("stackable report --top 3 --all a").is_err());
+    }
+}
