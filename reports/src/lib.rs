@@ -17,6 +17,7 @@
 
 mod analysis;
 mod code;
+pub mod compare;
 mod error;
 mod finish;
 mod intern;

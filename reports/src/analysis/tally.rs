@@ -6,7 +6,7 @@ use super::wrappers::Owner;
 use crate::profile::{Cohort, Fate, Home, Run};
 use crate::{Deaths, EscapeReason};
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use stackable_format::format_1::SIZE_CLASSES;
+use stackable_format::format_1::{SIZE_CLASSES, size_class};
 use stackable_format::{Ending, Escape, Stop, doubt};
 use std::hash::BuildHasher;
 
@@ -162,10 +162,9 @@ impl<'a> Tally<'a> {
         self.objects += cohort.objects;
         self.bytes += cohort.bytes;
         self.max_size = self.max_size.max(cohort.max_size);
-        self.sizes
-            .iter_mut()
-            .zip(cohort.sizes)
-            .for_each(|(sum, objects)| *sum += objects);
+        for bucket in &cohort.sizes {
+            self.sizes[size_class(bucket.limit)] += bucket.objects;
+        }
         self.reallocations += cohort.reallocations;
         self.revived += cohort.revived;
         let unseen = cohort.objects - cohort.fates.iter().map(|fate| fate.objects).sum::<u64>();

@@ -1,5 +1,6 @@
 //! Adds up the births and fates that threads recorded apart.
 
+use super::births::{add_up, of_context, total};
 use super::inlined::{Levels, Span};
 use super::places::Places;
 use super::results::WithResult;
@@ -10,7 +11,6 @@ use crate::profile::{Cohort, Fate, Home};
 use crate::recording::Records;
 use crate::symbols::demangle;
 use rustc_hash::FxHashMap;
-use stackable_format::format_1::Births;
 use stackable_format::{self as format, Ending, Escape, note};
 
 /// A fate whose home may turn out to be an inlined call.
@@ -52,6 +52,7 @@ pub fn gather(
         (fate.context, fate.home, fate.at.0, bytes, fate.native_call)
     };
     records.births.sort_by_key(|births| births.context);
+    records.sizes.sort_unstable_by_key(|sizes| sizes.context);
     records.fates.sort_by_key(way);
     let symbols: FxHashMap<_, _> = records
         .native_calls
@@ -70,7 +71,7 @@ pub fn gather(
         .chunk_by(|left, right| left.context == right.context)
     {
         let id = births[0].context;
-        let mut cohort = add_up(births);
+        let mut cohort = add_up(births, of_context(&records.sizes, id, |it| it.context));
         cohort.context = tree.birth(id, places);
         while let Some(equal) = ways.next_if(|equal| equal[0].context <= id) {
             let (recorded, objects) = (equal[0], total(equal.iter().map(|fate| fate.objects)));
@@ -145,31 +146,4 @@ pub fn gather(
         }
     }
     Ok((cohorts, unsettled))
-}
-
-/// Threads take back each other's counts, so a reader that misses a record may see less than none.
-fn total(counts: impl Iterator<Item = u64>) -> u64 {
-    (counts.fold(0, u64::wrapping_add) as i64).max(0) as u64
-}
-
-fn add_up(births: &[Births]) -> Cohort {
-    let sum = |count: &dyn Fn(&Births) -> u64| total(births.iter().map(count));
-    let most = |peak: fn(&Births) -> u32| births.iter().map(peak).max().unwrap_or(0);
-    let max_size = births.iter().map(|each| each.max_size).max().unwrap_or(0);
-    Cohort {
-        context: 0,
-        peak_live: most(|each| each.peak_live),
-        peak_live_at_depth: most(|each| each.peak_live_at_depth),
-        objects: sum(&|each| each.objects),
-        bytes: sum(&|each| each.bytes),
-        min_size: births
-            .iter()
-            .map(|each| each.min_size)
-            .fold(max_size, u64::min),
-        max_size,
-        reallocations: sum(&|each| each.reallocations),
-        revived: sum(&|each| each.revived),
-        sizes: std::array::from_fn(|class| total(births.iter().map(|each| each.sizes[class]))),
-        fates: Vec::new(),
-    }
 }

@@ -4,6 +4,7 @@
 //! and only cheap work once for each context.
 
 mod allocators;
+mod births;
 mod cohorts;
 mod inlined;
 mod jumps;
@@ -93,5 +94,6 @@ pub fn finish(mut recording: Recording, written: Option<SystemTime>) -> Result<R
         modules: modules.describe(|id| source.unreadable.contains(&id)),
         places,
         processes,
+        sources: Vec::new(),
     })
 }

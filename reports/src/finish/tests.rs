@@ -2,8 +2,7 @@
 
 use crate::recording::writer::{Chunk, file};
 use crate::{NoteKind, Options, Profile, Report, analyse};
-use stackable_format::format_1::Births;
-use stackable_format::{Context, Fate, Module, Place, Process};
+use stackable_format::{Births, Context, Fate, Module, Place, Process};
 use std::path::Path;
 use std::process::Command;
 use std::time::SystemTime;

@@ -4,13 +4,12 @@
 
 use super::Launch;
 use serde::{Deserialize, Serialize};
-use stackable_format::format_1::SIZE_CLASSES;
-use stackable_format::{Ending, Escape, Role, Stop};
+use stackable_format::{Ending, Escape, Event, LIFETIME_CLASSES, Role, Stop};
 
 /// Stores one of the recording's enums as its code.
 macro_rules! by_code {
     ($module:ident, $name:ident) => {
-        mod $module {
+        pub(super) mod $module {
             use serde::{Deserialize, Deserializer, Serializer, de::Error};
             use stackable_format::$name;
 
@@ -28,6 +27,7 @@ by_code!(role, Role);
 by_code!(stop, Stop);
 by_code!(ending, Ending);
 by_code!(escape, Escape);
+by_code!(event, Event);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Run {
@@ -38,6 +38,18 @@ pub struct Run {
     pub modules: Vec<Module>,
     pub places: Vec<Place>,
     pub processes: Vec<Process>,
+    /// A table of its own in the file.
+    #[serde(skip)]
+    pub sources: Vec<Source>,
+}
+
+/// The parts of a source file that lie around places.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Source {
+    /// The name that calls have as their `file`.
+    pub file: u32,
+    /// Each with its number, in order. They have no line ends.
+    pub lines: Vec<(u32, String)>,
 }
 
 /// An ELF file, however many processes loaded it.
@@ -148,9 +160,54 @@ pub struct Cohort {
     pub max_size: u64,
     pub reallocations: u64,
     pub revived: u64,
-    pub sizes: [u64; SIZE_CLASSES],
+    pub sizes: Vec<Bucket>,
+    /// Objects by [`stackable_format::lifetime_class`]. All 0 in a run of format 1.
+    pub lifetimes: [u64; LIFETIME_CLASSES],
+    /// The most machine frames that the stack had at a birth, or 0 if that is not known.
+    pub deepest: u32,
+    /// The bytes of stack that were left at that birth, or 0 if that is not known.
+    pub stack_room: u64,
     /// These add up to `objects` at most. The rest were not seen to end.
     pub fates: Vec<Fate>,
+    pub witnesses: Vec<Witness>,
+}
+
+/// Objects of about one size.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Bucket {
+    /// None is larger.
+    pub limit: u64,
+    pub objects: u64,
+}
+
+impl Bucket {
+    /// The classes that are not empty. `limit` gives each one's largest size.
+    pub fn of_classes(
+        classes: impl IntoIterator<Item = u64>,
+        limit: fn(usize) -> u64,
+        max_size: u64,
+    ) -> impl Iterator<Item = Bucket> {
+        let used = classes.into_iter().enumerate().filter(|it| it.1 > 0);
+        used.map(move |(class, objects)| Bucket {
+            limit: limit(class).min(max_size),
+            objects,
+        })
+    }
+}
+
+/// Something that happened to one object of a cohort. No verdict rests on it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Witness {
+    #[serde(with = "event")]
+    pub event: Event,
+    /// The context in which it happened.
+    pub context: u32,
+    /// The context in which the object that it was stored in was born.
+    pub holder: Option<u32>,
+    /// For a `free`, the machine frame in the cohort's chain that was the home.
+    pub home: Option<u32>,
+    /// The name of the global that it was stored in, or of the native function that got it.
+    pub name: Option<u32>,
 }
 
 /// Objects of a cohort that ended in the same way.

@@ -1,14 +1,18 @@
-//! A profile on disk: a magic number, a version, and one zstd frame of postcard.
+//! A profile on disk: a magic number, a version, and one zstd frame of postcard tables.
+//!
+//! The first table is the [`Run`]. A new table goes last and needs no new version: a reader takes
+//! one that is missing as empty, and ignores those that it does not know.
 
-use super::Run;
+use super::{Run, format_1};
 use crate::Defect;
+use serde::de::DeserializeOwned;
 use stackable_format::FileHeader;
 use std::io::{self, Read, Write};
 use zerocopy::FromBytes;
 
 pub const MAGIC: [u8; 8] = *b"STKBLPRO";
 /// Postcard has no field names, so any change to [`Run`] or its parts needs a new version.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 /// Saving counts toward the overhead of every run, and higher levels gain little.
 const COMPRESSION_LEVEL: i32 = 1;
 /// Real profiles shrink some 5 to 20 times. The limit keeps a crafted one from filling memory.
@@ -45,7 +49,7 @@ pub fn encode(run: &Run, mut writer: impl Write) -> io::Result<()> {
     writer.write_all(&VERSION.to_le_bytes())?;
     let mut encoder = zstd::Encoder::new(writer, COMPRESSION_LEVEL)?;
     encoder.include_checksum(true)?;
-    encoder.write_all(&postcard::to_stdvec(run).map_err(io::Error::other)?)?;
+    encoder.write_all(&postcard::to_stdvec(&(run, &run.sources)).map_err(io::Error::other)?)?;
     encoder.finish()?.flush()
 }
 
@@ -53,7 +57,8 @@ pub fn decode(bytes: &[u8]) -> Result<Run, Defect> {
     let (version, frame) = bytes[MAGIC.len()..]
         .split_first_chunk()
         .ok_or(Defect::Truncated)?;
-    Defect::check_version(u32::from_le_bytes(*version), VERSION)?;
+    let version = u32::from_le_bytes(*version);
+    Defect::check_version(version, VERSION)?;
     let mut body = Vec::new();
     let limit = frame.len() as u64 * MOST_EXPANSION + 1;
     zstd::Decoder::with_buffer(frame)
@@ -62,5 +67,26 @@ pub fn decode(bytes: &[u8]) -> Result<Run, Defect> {
             io::ErrorKind::UnexpectedEof => Defect::Truncated,
             _ => Defect::Corrupt("it fails its checksum or does not decompress"),
         })?;
-    postcard::from_bytes(&body).map_err(|_| Defect::Corrupt("its tables do not decode"))
+    let mut rest = &body[..];
+    let mut run: Run = match version {
+        1 => table::<format_1::Run>(&mut rest)?.into(),
+        _ => table(&mut rest)?,
+    };
+    run.sources = later_table(&mut rest)?;
+    Ok(run)
+}
+
+fn table<T: DeserializeOwned>(rest: &mut &[u8]) -> Result<T, Defect> {
+    let (table, after) =
+        postcard::take_from_bytes(rest).map_err(|_| Defect::Corrupt("its tables do not decode"))?;
+    *rest = after;
+    Ok(table)
+}
+
+fn later_table<T: DeserializeOwned + Default>(rest: &mut &[u8]) -> Result<T, Defect> {
+    if rest.is_empty() {
+        Ok(T::default())
+    } else {
+        table(rest)
+    }
 }

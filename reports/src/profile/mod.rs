@@ -2,6 +2,7 @@
 
 mod data;
 mod file;
+mod format_1;
 #[cfg(test)]
 mod tests;
 mod validate;

@@ -39,12 +39,11 @@ fn context(id: u32, place: Place) -> format::Context {
     }
 }
 
-fn births(context: u32, objects: u64) -> format::format_1::Births {
-    format::format_1::Births {
+fn births(context: u32, objects: u64) -> format::Births {
+    format::Births {
         context,
         objects,
-        min_size: 8,
-        max_size: 8,
+        usual_size: 8,
         ..FromZeros::new_zeroed()
     }
 }
@@ -111,7 +110,7 @@ fn each_bad_file_is_named_for_what_it_is() {
             open(&bytes),
             Err(Defect::Newer {
                 found: 200,
-                known: 1
+                known: 2
             })
         );
     }

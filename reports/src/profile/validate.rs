@@ -18,6 +18,10 @@ pub fn validate(run: &Run) -> Result<(), Defect> {
                 .all(|call| is_name(call.function) && call.file.is_none_or(is_name))
     });
     require(places_hold, "a place names something that is missing")?;
+    let sources_hold = run.sources.iter().all(|source| {
+        is_name(source.file) && source.lines.is_sorted_by(|left, right| left.0 < right.0)
+    });
+    require(sources_hold, "its source excerpts are out of order")?;
 
     let mut total = 0;
     for process in &run.processes {
@@ -55,7 +59,8 @@ pub fn validate(run: &Run) -> Result<(), Defect> {
             ];
             total += counts
                 .into_iter()
-                .chain(cohort.sizes)
+                .chain(cohort.sizes.iter().map(|bucket| bucket.objects))
+                .chain(cohort.lifetimes)
                 .map(u128::from)
                 .sum::<u128>();
         }
@@ -69,10 +74,17 @@ fn is_linked(run: &Run, process: &Process, cohort: &Cohort) -> bool {
             .calls
             .len() as u16
     };
-    (cohort.context as usize) < process.contexts.len()
+    let is_context = |context: u32| (context as usize) < process.contexts.len();
+    let is_name = |name: u32| (name as usize) < run.names.len();
+    is_context(cohort.context)
+        && cohort.witnesses.iter().all(|witness| {
+            is_context(witness.context)
+                && witness.holder.is_none_or(is_context)
+                && witness.home.is_none_or(is_context)
+                && witness.name.is_none_or(is_name)
+        })
         && cohort.fates.iter().all(|fate| {
-            fate.native_call
-                .is_none_or(|name| (name as usize) < run.names.len())
+            fate.native_call.is_none_or(is_name)
                 && fate.home.is_none_or(|home| {
                     home.context <= cohort.context
                         && home.level <= home.possible_level

@@ -1,16 +1,19 @@
 //! Splits a recording into the records of each process. Nothing in the file is trusted.
 
+pub mod format_1;
 #[cfg(test)]
 pub mod writer;
 
 use crate::Defect;
-use stackable_format::format_1::Births;
 use stackable_format::{
-    CHUNK_MAGIC, ChunkHeader, Context, Fate, FileHeader, MAGIC, Module, NativeCall, PAGE, Process,
-    Record, RecordHeader, Stop, VERSION,
+    Births, CHUNK_MAGIC, ChunkHeader, Context, Fate, FileHeader, MAGIC, Module, NativeCall, PAGE,
+    Process, Record, RecordHeader, Sizes, Stop, Witness,
 };
 use std::collections::BTreeMap;
 use zerocopy::FromBytes;
+
+/// The latest format of recordings that this release reads.
+pub const VERSION: u32 = 2;
 
 /// The records of a whole run.
 #[derive(Debug)]
@@ -31,6 +34,8 @@ pub struct Records {
     pub modules: Vec<(Module, Vec<u8>)>,
     pub contexts: Vec<Context>,
     pub births: Vec<Births>,
+    pub sizes: Vec<Sizes>,
+    pub witnesses: Vec<Witness>,
     pub fates: Vec<Fate>,
     pub native_calls: Vec<(NativeCall, String)>,
 }
@@ -110,6 +115,8 @@ impl Records {
             modules: Vec::new(),
             contexts: Vec::new(),
             births: Vec::new(),
+            sizes: Vec::new(),
+            witnesses: Vec::new(),
             fates: Vec::new(),
             native_calls: Vec::new(),
         })
@@ -119,6 +126,13 @@ impl Records {
         match kind {
             Context::KIND => self.contexts.push(split(body)?.0),
             Births::KIND => self.births.push(split(body)?.0),
+            Sizes::KIND => self.sizes.push(split(body)?.0),
+            stackable_format::format_1::Births::KIND => {
+                let (births, sizes) = format_1::births(&split(body)?.0);
+                self.births.push(births);
+                self.sizes.push(sizes);
+            }
+            Witness::KIND => self.witnesses.push(split(body)?.0),
             Fate::KIND => self.fates.push(split(body)?.0),
             Module::KIND => {
                 let (module, path) = split(body)?;

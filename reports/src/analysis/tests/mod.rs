@@ -6,8 +6,9 @@ mod wrappers;
 use super::*;
 use crate::Site;
 use crate::intern::Interner;
-use crate::profile::{Call, Cohort, Context, Fate, Home, Module, Place, Process, Run, SizeOrigin};
-use stackable_format::format_1::size_class;
+use crate::profile::{
+    Bucket, Call, Cohort, Context, Fate, Home, Module, Place, Process, Run, SizeOrigin,
+};
 use stackable_format::{Ending, Escape, Role, Stop};
 
 /// A finished process of a program with debug information.
@@ -47,7 +48,7 @@ impl Sketch {
             }));
             parent = Some(context);
         }
-        let mut cohort = Cohort {
+        let cohort = Cohort {
             context: parent.unwrap(),
             peak_live: 1,
             peak_live_at_depth: 1,
@@ -55,9 +56,12 @@ impl Sketch {
             bytes: objects * size,
             min_size: size,
             max_size: size,
+            sizes: vec![Bucket {
+                limit: size,
+                objects,
+            }],
             ..Cohort::default()
         };
-        cohort.sizes[size_class(size)] = objects;
         self.cohorts.push(cohort);
         Born {
             cohort: self.cohorts.last_mut().unwrap(),

@@ -1,0 +1,1 @@
+//! Compares reports: with each other, and with a budget.

@@ -1,0 +1,97 @@
+//! Profiles of format 1: the tables that have changed since, and their migration.
+
+use super::{Bucket, Context, Fate, Launch, Module, Place};
+use crate::recording::format_1::size_class_limit;
+use serde::Deserialize;
+use stackable_format::Stop;
+use stackable_format::format_1::SIZE_CLASSES;
+
+#[derive(Deserialize)]
+pub struct Run {
+    launch: Option<Launch>,
+    lost_processes: u32,
+    names: Vec<String>,
+    modules: Vec<Module>,
+    places: Vec<Place>,
+    processes: Vec<Process>,
+}
+
+#[derive(Deserialize)]
+struct Process {
+    pid: u32,
+    parent: u32,
+    executable: String,
+    quick: bool,
+    finished: bool,
+    blind: u8,
+    #[serde(with = "super::data::stop")]
+    stop: Stop,
+    modules: Vec<u32>,
+    contexts: Vec<Context>,
+    cohorts: Vec<Cohort>,
+}
+
+#[derive(Deserialize)]
+struct Cohort {
+    context: u32,
+    peak_live: u32,
+    peak_live_at_depth: u32,
+    objects: u64,
+    bytes: u64,
+    min_size: u64,
+    max_size: u64,
+    reallocations: u64,
+    revived: u64,
+    sizes: [u64; SIZE_CLASSES],
+    fates: Vec<Fate>,
+}
+
+impl From<Run> for super::Run {
+    fn from(old: Run) -> Self {
+        super::Run {
+            launch: old.launch,
+            lost_processes: old.lost_processes,
+            names: old.names,
+            modules: old.modules,
+            places: old.places,
+            processes: old.processes.into_iter().map(Into::into).collect(),
+            ..Self::default()
+        }
+    }
+}
+
+impl From<Process> for super::Process {
+    fn from(old: Process) -> Self {
+        super::Process {
+            pid: old.pid,
+            parent: old.parent,
+            executable: old.executable,
+            quick: old.quick,
+            finished: old.finished,
+            blind: old.blind,
+            stop: old.stop,
+            modules: old.modules,
+            contexts: old.contexts,
+            cohorts: old.cohorts.into_iter().map(Into::into).collect(),
+        }
+    }
+}
+
+impl From<Cohort> for super::Cohort {
+    fn from(old: Cohort) -> Self {
+        super::Cohort {
+            context: old.context,
+            peak_live: old.peak_live,
+            peak_live_at_depth: old.peak_live_at_depth,
+            objects: old.objects,
+            bytes: old.bytes,
+            min_size: old.min_size,
+            max_size: old.max_size,
+            reallocations: old.reallocations,
+            revived: old.revived,
+            sizes: Bucket::of_classes(old.sizes, size_class_limit, old.max_size).collect(),
+            fates: old.fates,
+            ..Self::default()
+        }
+    }
+}
