@@ -4,7 +4,7 @@ use crate::failure::{Failure, say};
 use crate::output;
 use crate::reading::{Selection, say_grave_notes};
 use clap::{Args, ValueEnum};
-use stackable_reports::render::flamegraph;
+use stackable_reports::render::{self, flamegraph};
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -33,6 +33,15 @@ pub enum Weight {
     Bytes,
 }
 
+impl From<Weight> for render::Weight {
+    fn from(weight: Weight) -> Self {
+        match weight {
+            Weight::Objects => render::Weight::Objects,
+            Weight::Bytes => render::Weight::Bytes,
+        }
+    }
+}
+
 /// Writes the flame graph.
 pub fn run(arguments: &Arguments) -> Result<ExitCode, Failure> {
     let fallback = (arguments.output.is_none() && io::stdout().is_terminal())
@@ -40,11 +49,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Failure> {
     let file = arguments.output.as_deref().or(fallback);
     let report = arguments.selection.report(file, true)?;
     say_grave_notes(&report);
-    let weight = match arguments.weight {
-        Weight::Objects => flamegraph::Weight::Objects,
-        Weight::Bytes => flamegraph::Weight::Bytes,
-    };
-    let svg = flamegraph::draw(&report, weight).map_err(Failure::new)?;
+    let svg = flamegraph::draw(&report, arguments.weight.into()).map_err(Failure::new)?;
     output::write(file, svg.as_bytes())?;
     if let Some(path) = fallback {
         say(format_args!("wrote {}", path.display()));

@@ -1,6 +1,7 @@
 //! The flame graph: callers in grey, and on top of them each site in its verdict's colour.
 
-use crate::words::{self, printable};
+use super::folded::{self, Weight};
+use crate::words::printable;
 use crate::{Report, Verdict};
 use inferno::flamegraph::color::{BackgroundColor, Color, PaletteMap, StrokeColor};
 use inferno::flamegraph::{Options, TextTruncateDirection, from_lines};
@@ -29,23 +30,14 @@ const LEGEND: [(Verdict, Color, &str); 3] = [
     ),
 ];
 
-/// What a frame's width stands for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Weight {
-    /// The number of objects.
-    Objects,
-    /// The sum of their sizes.
-    Bytes,
-}
-
 /// Draws an SVG file. The report needs its [stacks](crate::Options::stacks), and some weight.
 pub fn draw(report: &Report, weight: Weight) -> io::Result<String> {
     let unit = match weight {
         Weight::Objects => "objects",
         Weight::Bytes => "bytes",
     };
-    let mut palette = PaletteMap::default();
-    let lines = fold(report, weight, &mut palette);
+    let mut palette = palette(report);
+    let lines = folded::folded(report, weight);
     if lines.is_empty() {
         return Err(io::Error::other(format!(
             "there is nothing to draw: no {unit} were allocated"
@@ -64,7 +56,7 @@ pub fn draw(report: &Report, weight: Weight) -> io::Result<String> {
     options.min_width = 0.05;
     options.palette_map = Some(&mut palette);
     let mut svg = Vec::new();
-    from_lines(&mut options, lines.iter().map(String::as_str), &mut svg)?;
+    from_lines(&mut options, lines.lines(), &mut svg)?;
 
     let mut svg = String::from_utf8(svg).map_err(io::Error::other)?;
     let end = svg.rfind("</svg>").unwrap_or(svg.len());
@@ -72,48 +64,19 @@ pub fn draw(report: &Report, weight: Weight) -> io::Result<String> {
     Ok(svg)
 }
 
-/// One line for each stack. The palette goes by name, so the verdict is part of the leaf's.
-fn fold(report: &Report, weight: Weight, palette: &mut PaletteMap) -> Vec<String> {
-    let callers: Vec<String> = report.frame_names.iter().map(|name| frame(name)).collect();
+/// The palette goes by name, which is why the verdict is part of a site's.
+fn palette(report: &Report) -> PaletteMap {
+    let mut palette = PaletteMap::default();
     // The empty name is the root's.
-    for name in callers.iter().map(String::as_str).chain([""]) {
-        palette.insert(name, CALLER);
+    for name in report.frame_names.iter().map(String::as_str).chain([""]) {
+        palette.insert(folded::frame(name), CALLER);
     }
-    let mut lines = Vec::new();
-    for site in &report.sites {
-        let leaf = frame(&format!(
-            "{} [{}]",
-            site.location,
-            words::verdict(site.verdict)
-        ));
-        for (_, colour, _) in LEGEND
-            .iter()
-            .filter(|(verdict, ..)| *verdict == site.verdict)
-        {
-            palette.insert(&leaf, *colour);
-        }
-        for stack in &site.stacks {
-            let width = match weight {
-                Weight::Objects => stack.objects,
-                Weight::Bytes => stack.bytes,
-            };
-            if width > 0 {
-                let mut names: Vec<&str> = stack
-                    .frames
-                    .iter()
-                    .map(|&index| &*callers[index as usize])
-                    .collect();
-                names.push(&leaf);
-                lines.push(format!("{} {width}", names.join(";")));
-            }
+    for (verdict, colour, _) in LEGEND {
+        for site in report.sites.iter().filter(|site| site.verdict == verdict) {
+            palette.insert(folded::leaf(site), colour);
         }
     }
-    lines
-}
-
-/// In a folded stack `;` parts the frames, and `# ` starts a comment.
-fn frame(name: &str) -> String {
-    printable(name.trim()).replace(';', ",").replace("# ", "#")
+    palette
 }
 
 fn legend() -> String {

@@ -1,7 +1,14 @@
 //! Ways to show a [`Report`](crate::Report). None computes anything.
 
+mod csv;
 pub mod flamegraph;
+mod folded;
 mod json;
+mod pprof;
+pub mod sarif;
 pub mod text;
 
+pub use self::csv::csv;
+pub use folded::{Weight, folded};
 pub use json::json;
+pub use pprof::pprof;

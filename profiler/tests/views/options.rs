@@ -1,0 +1,67 @@
+//! How a format is chosen, and what is refused.
+
+use crate::support::{Outcome, STACKABLE};
+use crate::{report, subjects};
+use std::fs;
+
+#[test]
+fn the_extension_chooses_the_format_unless_one_is_named() {
+    let scratch = subjects::shop("");
+    for (options, file, format) in [
+        ("", "a.CSV", "csv"),
+        ("", "a.sarif", "sarif"),
+        ("", "a.sarif.json", "sarif"),
+        ("", "a.folded", "folded"),
+        ("", "a.pprof", "pprof"),
+        ("", "a.txt", "text"),
+        ("", "csv", "text"),
+        ("--format json", "b.csv", "json"),
+    ] {
+        report(&scratch, &format!("{options} -o {file}")).success();
+        let expected = report(&scratch, &format!("--format {format}")).success();
+        assert!(
+            fs::read(scratch.path(file)).unwrap() == expected.stdout,
+            "{file}"
+        );
+    }
+}
+
+#[test]
+fn options_that_would_be_ignored_are_refused() {
+    let scratch = subjects::shop("");
+    for (options, cure) in [
+        (
+            "-o a.folded --top 3",
+            "Leave out --top, or use --format text|csv|sarif.",
+        ),
+        ("-o a.csv --list-processes", "Leave out --list-processes"),
+        ("--weight bytes", "--format folded"),
+        ("-o a.csv --source-root .", "--format sarif"),
+    ] {
+        report(&scratch, options).exited(2).said(cure);
+    }
+    assert_eq!(scratch.names(), ["out", "shop", "src"]);
+}
+
+#[test]
+fn a_terminal_gets_no_binary() {
+    let scratch = subjects::shop("");
+    let on_terminal =
+        "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))";
+    let mut command = scratch.command("python3");
+    command.args([
+        "-c",
+        on_terminal,
+        STACKABLE,
+        "report",
+        "--format",
+        "pprof",
+        "out",
+    ]);
+    assert!(
+        Outcome::of(&mut command)
+            .exited(2)
+            .text()
+            .contains("Add -o app.pb.gz.")
+    );
+}
