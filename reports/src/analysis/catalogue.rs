@@ -157,6 +157,27 @@ impl<'a> Catalogue<'a> {
     }
 }
 
+/// Each call that is the user's if no option says otherwise, with its module.
+pub fn users_calls(run: &Run) -> impl Iterator<Item = (u32, Call)> {
+    let calls = || (run.places.iter()).flat_map(|it| it.calls.iter().map(move |call| (it, call)));
+    let mut programs = FxHashMap::<_, Program<'_>>::default();
+    for (place, call) in calls() {
+        let program = programs.entry(place.module).or_default();
+        program.note(function(run, place, call));
+    }
+    let mut classes = FxHashMap::default();
+    calls().filter_map(move |(place, call)| {
+        let class = classes.entry((place.module, call.file)).or_insert_with(|| {
+            let nameless = Function {
+                name: "",
+                ..function(run, place, call)
+            };
+            Rules::default().class(nameless, programs[&place.module])
+        });
+        Some((place.module?, *call)).filter(|_| *class == Class::User)
+    })
+}
+
 fn function<'a>(run: &'a Run, place: &Place, call: &Call) -> Function<'a> {
     Function {
         name: &run.names[call.function as usize],

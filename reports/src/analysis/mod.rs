@@ -18,6 +18,7 @@ mod tests;
 
 use crate::{Error, Profile, REPORT_FORMAT, Report};
 use catalogue::Catalogue;
+pub(crate) use catalogue::users_calls;
 use chains::Chains;
 use ownership::Rules;
 use std::cmp::Reverse;

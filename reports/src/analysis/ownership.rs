@@ -15,6 +15,7 @@ pub enum Class {
 }
 
 /// What the options say.
+#[derive(Default)]
 pub struct Rules {
     own: Vec<Pattern>,
     wrappers: Vec<Regex>,

@@ -1,8 +1,10 @@
 //! Looks for signs that a program has an allocator which the shim cannot see.
 
 use super::places::Places;
-use crate::profile::{Cohort, Process, blind};
+use crate::intern::Interner;
+use crate::profile::{Cohort, Place, Process, blind};
 use crate::symbols::Image;
+use crate::symbols::demangle;
 use memchr::memmem;
 use std::iter::successors;
 
@@ -70,4 +72,23 @@ fn is_rust_runtime(symbol: &str) -> bool {
 fn has_messages(image: &Image) -> bool {
     let constants = image.constants().unwrap_or_default();
     (MESSAGES.iter()).any(|message| memmem::find(&constants, message).is_some())
+}
+
+/// Names the function that is called at each place where objects are born.
+pub fn name_callees(
+    processes: &[Process],
+    places: &Places<'_>,
+    named: &mut [Place],
+    names: &mut Interner<String>,
+) {
+    for process in processes {
+        for cohort in &process.cohorts {
+            let id = process.contexts[cohort.context as usize].place;
+            let (place, callee) = (places.get(id), &mut named[id as usize].callee);
+            if callee.is_none() {
+                let symbol = (place.address).and_then(|at| places.symbol(at.module, place.target));
+                *callee = symbol.map(|symbol| names.id(demangle(symbol)));
+            }
+        }
+    }
 }

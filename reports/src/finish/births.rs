@@ -14,8 +14,8 @@ pub fn of_context<R>(sorted: &[R], id: u32, context: fn(&R) -> u32) -> &[R] {
     &rest[..rest.partition_point(|it| context(it) == id)]
 }
 
-/// A cohort with no context, fates or witnesses yet.
-pub fn add_up(births: &[Births], sizes: &[Sizes]) -> Cohort {
+/// A cohort with no context, fates or witnesses yet. `chain` counts the recorded frames.
+pub fn add_up(births: &[Births], sizes: &[Sizes], chain: u32) -> Cohort {
     let sum = |count: &dyn Fn(&Births) -> u64| total(births.iter().map(count));
     let most = |peak: fn(&Births) -> u32| births.iter().map(peak).max().unwrap_or(0);
     let own = || births.iter().filter(|it| it.objects != 0);
@@ -34,6 +34,7 @@ pub fn add_up(births: &[Births], sizes: &[Sizes]) -> Cohort {
         limit: usual_size,
         objects: usual,
     }));
+    let deepest = most(|it| it.deepest);
     let rooms = own().map(|it| it.stack_room).filter(|&room| room > 0);
     Cohort {
         peak_live: most(|it| it.peak_live),
@@ -50,7 +51,7 @@ pub fn add_up(births: &[Births], sizes: &[Sizes]) -> Cohort {
         revived: sum(&|it| it.revived),
         sizes: buckets,
         lifetimes: std::array::from_fn(|class| sum(&|it| it.lifetimes[class])),
-        deepest: most(|it| it.deepest),
+        left_out: (deepest > 0).then(|| deepest.saturating_sub(chain)),
         stack_room: rooms.min().unwrap_or(0),
         ..Cohort::default()
     }
@@ -77,7 +78,7 @@ mod tests {
         };
         grown.objects[size_class(70)] = 1;
         grown.objects[size_class(100)] = 1;
-        let cohort = add_up(&[Births::new_zeroed(), born], &[grown]);
+        let cohort = add_up(&[Births::new_zeroed(), born], &[grown], 1);
         let sizes: Vec<_> = cohort
             .sizes
             .iter()

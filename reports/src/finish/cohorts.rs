@@ -5,6 +5,7 @@ use super::inlined::{Levels, Span};
 use super::places::Places;
 use super::results::WithResult;
 use super::tree::Tree;
+use super::witnesses::{Globals, witness};
 use crate::Defect;
 use crate::intern::Interner;
 use crate::profile::{Cohort, Fate, Home};
@@ -45,6 +46,7 @@ pub fn gather(
     records: &mut Records,
     tree: &mut Tree<'_>,
     places: &mut Places<'_>,
+    globals: &Globals,
     names: &mut Interner<String>,
 ) -> Result<(Vec<Cohort>, Unsettled), Defect> {
     let way = |fate: &format::Fate| {
@@ -53,6 +55,7 @@ pub fn gather(
     };
     records.births.sort_by_key(|births| births.context);
     records.sizes.sort_unstable_by_key(|sizes| sizes.context);
+    records.witnesses.sort_by_key(|witness| witness.context);
     records.fates.sort_by_key(way);
     let symbols: FxHashMap<_, _> = records
         .native_calls
@@ -60,6 +63,10 @@ pub fn gather(
         .map(|(it, name)| (it.id, name))
         .collect();
     let mut native_calls = FxHashMap::default();
+    let mut native_call = |id: u32| {
+        let symbol = symbols.get(&id)?;
+        Some(*(native_calls.entry(id)).or_insert_with(|| names.id(demangle(symbol))))
+    };
     let mut ways = records
         .fates
         .chunk_by(|left, right| way(left) == way(right))
@@ -71,8 +78,13 @@ pub fn gather(
         .chunk_by(|left, right| left.context == right.context)
     {
         let id = births[0].context;
-        let mut cohort = add_up(births, of_context(&records.sizes, id, |it| it.context));
+        let sizes = of_context(&records.sizes, id, |it| it.context);
+        let mut cohort = add_up(births, sizes, tree.length(id));
         cohort.context = tree.birth(id, places);
+        for seen in of_context(&records.witnesses, id, |it| it.context) {
+            let name = native_call(seen.native_call);
+            (cohort.witnesses).extend(witness(seen, name, globals, tree, places)?);
+        }
         while let Some(equal) = ways.next_if(|equal| equal[0].context <= id) {
             let (recorded, objects) = (equal[0], total(equal.iter().map(|fate| fate.objects)));
             if recorded.context < id || objects == 0 {
@@ -113,11 +125,6 @@ pub fn gather(
                     frames: tree.homes_from(id, recorded.home, folded),
                 });
             }
-            let native_call = symbols.get(&recorded.native_call).map(|symbol| {
-                *native_calls
-                    .entry(recorded.native_call)
-                    .or_insert_with(|| names.id(demangle(symbol)))
-            });
             let home = frame.map(|it| Home {
                 context: it.context,
                 level: 0,
@@ -130,7 +137,7 @@ pub fn gather(
                 ending,
                 escape,
                 doubts,
-                native_call,
+                native_call: native_call(recorded.native_call),
                 objects,
             });
         }

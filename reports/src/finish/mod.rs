@@ -6,6 +6,7 @@
 mod allocators;
 mod births;
 mod cohorts;
+mod excerpts;
 mod inlined;
 mod jumps;
 mod modules;
@@ -16,6 +17,7 @@ mod source;
 #[cfg(test)]
 mod tests;
 mod tree;
+mod witnesses;
 
 use crate::Defect;
 use crate::intern::Interner;
@@ -32,12 +34,14 @@ pub fn finish(mut recording: Recording, written: Option<SystemTime>) -> Result<R
     let (modules, loaded) = Modules::new(&recording, written)?;
     let mut places = Places::new(&modules);
     let mut names = Interner::default();
+    let globals = witnesses::name_globals(&recording, &loaded, &modules, &mut names);
     let mut processes = Vec::new();
     let mut unsettled = Vec::new();
 
     for (records, loaded) in recording.processes.iter_mut().zip(&loaded) {
         let mut tree = Tree::new(&mut records.contexts, loaded, &mut places);
-        let (cohorts, fates) = cohorts::gather(records, &mut tree, &mut places, &mut names)?;
+        let (cohorts, fates) =
+            cohorts::gather(records, &mut tree, &mut places, &globals, &mut names)?;
         let recorded = records.process;
         let stop = Stop::from_code(recorded.stop).ok_or(Defect::Corrupt("a code is unknown"))?;
         let mut module_ids: Vec<_> = loaded.values().copied().collect();
@@ -86,14 +90,17 @@ pub fn finish(mut recording: Recording, written: Option<SystemTime>) -> Result<R
             result.settle(|place| source.returns(place), &mut process.cohorts);
         }
     }
-    let places = source.name_places(&modules, places.all(), &sizes, &mut names);
-    Ok(Run {
+    let mut named = source.name_places(&modules, places.all(), &sizes, &mut names);
+    allocators::name_callees(&processes, &places, &mut named, &mut names);
+    let mut run = Run {
         launch: None,
         lost_processes: recording.lost_processes,
         names: names.into_values(),
         modules: modules.describe(|id| source.unreadable.contains(&id)),
-        places,
+        places: named,
         processes,
         sources: Vec::new(),
-    })
+    };
+    run.sources = excerpts::excerpts(&run, &modules);
+    Ok(run)
 }

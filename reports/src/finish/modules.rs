@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use stackable_format::Role;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::SystemTime;
 
@@ -59,6 +59,7 @@ impl Modules {
                         build_id: build_id.to_vec(),
                         role,
                         is_program,
+                        is_rust: false,
                         fault: None,
                     };
                     let path = OsStr::from_bytes(path).into();
@@ -86,6 +87,10 @@ impl Modules {
         &self.entries[id as usize].module
     }
 
+    pub fn path(&self, id: u32) -> &Path {
+        &self.entries[id as usize].path
+    }
+
     pub fn is_runtime(&self, id: u32) -> bool {
         self.entries[id as usize].is_runtime
     }
@@ -111,6 +116,7 @@ impl Modules {
                 .and_then(|image| image.as_ref().err().copied());
             let fault = fault.or(has_bad_dwarf(id).then_some(FileFault::BadDebugInfo));
             Module {
+                is_rust: matches!(entry.image.get(), Some(Ok(image)) if image.is_rust),
                 fault,
                 ..entry.module.clone()
             }

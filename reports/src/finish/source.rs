@@ -6,7 +6,7 @@ use super::places::Located;
 use super::results::Returns;
 use crate::code::Code;
 use crate::intern::Interner;
-use crate::profile::{Call, Place, SizeOrigin, file_name};
+use crate::profile::{Call, Element, Place, SizeOrigin, file_name};
 use crate::symbols::{DebugInfo, DebugSections, demangle};
 use dashmap::{DashMap, DashSet};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
@@ -19,6 +19,8 @@ pub struct Source {
     calls: DashMap<u32, Vec<NamedCall>, FxBuildHasher>,
     /// Only for spans whose birth lies in an inlined call.
     pub levels: DashMap<Span, Levels, FxBuildHasher>,
+    /// The level, name and size of each [`Element`].
+    elements: DashMap<u32, (usize, String, u64), FxBuildHasher>,
     returns: DashMap<u32, Returns, FxBuildHasher>,
     /// The modules whose DWARF could not be read.
     pub unreadable: DashSet<u32>,
@@ -26,6 +28,7 @@ pub struct Source {
 
 #[derive(Default)]
 struct NamedCall {
+    entry: Option<gimli::UnitOffset>,
     function: Option<String>,
     file: Option<String>,
     line: Option<u32>,
@@ -127,6 +130,7 @@ impl Source {
             is_readable &= found.is_ok();
             let mut calls: Vec<_> = (found.ok().flatten().into_iter().flatten())
                 .map(|call| NamedCall {
+                    entry: call.entry,
                     function: call.name.as_deref().map(&mut name),
                     file: call.file.as_deref().map(normalise),
                     line: call.line,
@@ -135,6 +139,14 @@ impl Source {
             calls.resize_with(calls.len().max(1), NamedCall::default);
             if calls[0].function.is_none() {
                 calls[0].function = image.name(address).map(&mut name);
+            }
+            let element = calls.iter().enumerate().rev().find_map(|(level, call)| {
+                let function = call.function.as_deref()?;
+                let (name, size) = debug.as_ref()?.element(address, call.entry?, function)?;
+                Some((level, name, size))
+            });
+            if let Some(element) = element {
+                self.elements.insert(place, element);
             }
             self.calls.insert(place, calls);
         }
@@ -190,6 +202,15 @@ impl Source {
                 offset: place.address.map_or(0, |address| address.offset),
                 calls: calls.collect(),
                 size,
+                callee: None,
+                element: self
+                    .elements
+                    .remove(&id)
+                    .map(|(_, (level, name, size))| Element {
+                        level: level as u16,
+                        name: names.id(name),
+                        size,
+                    }),
             }
         });
         named.collect()

@@ -149,9 +149,23 @@ impl<'a> Tree<'a> {
         self.contexts[context as usize].place
     }
 
+    fn frame(&self, id: u32) -> Option<Frame> {
+        Some(self.frames[*self.ids.get(&id)? as usize])
+    }
+
+    /// What became of a recorded context.
+    pub fn context(&self, id: u32) -> Option<u32> {
+        self.frame(id)?.context
+    }
+
+    /// The number of frames in the chain of a recorded context.
+    pub fn length(&self, id: u32) -> u32 {
+        self.frame(id).map_or(0, |frame| frame.depth + 1)
+    }
+
     /// The context of the objects born in a recorded one.
     pub fn birth(&mut self, id: u32, places: &mut Places<'_>) -> u32 {
-        match self.ids.get(&id).map(|&index| self.frames[index as usize]) {
+        match self.frame(id) {
             Some(Frame {
                 context: Some(context),
                 is_shim: true,
@@ -175,7 +189,7 @@ impl<'a> Tree<'a> {
 
     /// The frame at `index` in the chain of a recorded context. The outermost is never a home.
     pub fn home(&self, id: u32, index: u32) -> Option<HomeFrame> {
-        let mut frame = self.frames[*self.ids.get(&id)? as usize];
+        let mut frame = self.frame(id)?;
         let depth = frame.depth.checked_sub(index).filter(|&depth| depth > 0)?;
         while frame.depth > depth {
             let far = self.frames[frame.skip as usize];

@@ -60,6 +60,8 @@ pub struct Module {
     #[serde(with = "role")]
     pub role: Role,
     pub is_program: bool,
+    /// Whether rustc is known to have built it.
+    pub is_rust: bool,
     /// Why its places have no symbols.
     pub fault: Option<FileFault>,
 }
@@ -83,6 +85,18 @@ pub struct Place {
     /// An index into it is a *level*.
     pub calls: Vec<Call>,
     pub size: SizeOrigin,
+    /// The name of the allocator that is called, if objects are born here and the code shows it.
+    pub callee: Option<u32>,
+    pub element: Option<Element>,
+}
+
+/// What the innermost call of a place that allocates for a container has an array of.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Element {
+    /// The level of that call.
+    pub level: u16,
+    pub name: u32,
+    pub size: u64,
 }
 
 /// A function, and the line that it has reached.
@@ -163,9 +177,9 @@ pub struct Cohort {
     pub sizes: Vec<Bucket>,
     /// Objects by [`stackable_format::lifetime_class`]. All 0 in a run of format 1.
     pub lifetimes: [u64; LIFETIME_CLASSES],
-    /// The most machine frames that the stack had at a birth, or 0 if that is not known.
-    pub deepest: u32,
-    /// The bytes of stack that were left at that birth, or 0 if that is not known.
+    /// The most machine frames that the gaps of its chain left out. Format 1 does not say.
+    pub left_out: Option<u32>,
+    /// The bytes of stack that were left at the deepest birth, or 0 if that is not known.
     pub stack_room: u64,
     /// These add up to `objects` at most. The rest were not seen to end.
     pub fates: Vec<Fate>,

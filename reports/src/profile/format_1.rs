@@ -1,10 +1,10 @@
 //! Profiles of format 1: the tables that have changed since, and their migration.
 
-use super::{Bucket, Context, Fate, Launch, Module, Place};
+use super::{Bucket, Call, Context, Fate, FileFault, Launch, SizeOrigin};
 use crate::recording::format_1::size_class_limit;
 use serde::Deserialize;
-use stackable_format::Stop;
 use stackable_format::format_1::SIZE_CLASSES;
+use stackable_format::{Role, Stop};
 
 #[derive(Deserialize)]
 pub struct Run {
@@ -14,6 +14,24 @@ pub struct Run {
     modules: Vec<Module>,
     places: Vec<Place>,
     processes: Vec<Process>,
+}
+
+#[derive(Deserialize)]
+struct Module {
+    path: String,
+    build_id: Vec<u8>,
+    #[serde(with = "super::data::role")]
+    role: Role,
+    is_program: bool,
+    fault: Option<FileFault>,
+}
+
+#[derive(Deserialize)]
+struct Place {
+    module: Option<u32>,
+    offset: u64,
+    calls: Vec<Call>,
+    size: SizeOrigin,
 }
 
 #[derive(Deserialize)]
@@ -52,10 +70,36 @@ impl From<Run> for super::Run {
             launch: old.launch,
             lost_processes: old.lost_processes,
             names: old.names,
-            modules: old.modules,
-            places: old.places,
+            modules: old.modules.into_iter().map(Into::into).collect(),
+            places: old.places.into_iter().map(Into::into).collect(),
             processes: old.processes.into_iter().map(Into::into).collect(),
             ..Self::default()
+        }
+    }
+}
+
+impl From<Module> for super::Module {
+    fn from(old: Module) -> Self {
+        super::Module {
+            path: old.path,
+            build_id: old.build_id,
+            role: old.role,
+            is_program: old.is_program,
+            is_rust: false,
+            fault: old.fault,
+        }
+    }
+}
+
+impl From<Place> for super::Place {
+    fn from(old: Place) -> Self {
+        super::Place {
+            module: old.module,
+            offset: old.offset,
+            calls: old.calls,
+            size: old.size,
+            callee: None,
+            element: None,
         }
     }
 }

@@ -78,6 +78,11 @@ impl Profile {
         file::encode(&self.0, writer)
     }
 
+    /// Removes the lines of source that finishing copied in. Paths and names stay.
+    pub fn drop_source(&mut self) {
+        self.0.sources.clear();
+    }
+
     /// Adds what the launcher knows.
     pub fn set_launch(&mut self, launch: Launch) {
         self.0.launch = Some(launch);

@@ -11,6 +11,8 @@ pub fn validate(run: &Run) -> Result<(), Defect> {
     let is_module = |module: u32| (module as usize) < run.modules.len();
     let places_hold = run.places.iter().all(|place| {
         place.module.is_none_or(is_module)
+            && place.callee.is_none_or(is_name)
+            && (place.element).is_none_or(|it| is_name(it.name) && it.size > 0)
             && (1..=u16::MAX as usize).contains(&place.calls.len())
             && place
                 .calls

@@ -1,6 +1,6 @@
 //! Functions, inlined calls and lines from DWARF.
 
-use super::{DebugSections, results};
+use super::{DebugSections, elements, results};
 use addr2line::{Context, LookupContinuation, LookupResult};
 use gimli::{AttributeValue, EndianSlice, LittleEndian, UnitOffset, UnitRef};
 use std::borrow::Cow;
@@ -88,6 +88,12 @@ impl<'a> DebugInfo<'a> {
     /// Whether the result of the machine function around `address` could be or hold a pointer.
     pub fn may_return_pointer(&self, address: u64, function: UnitOffset) -> bool {
         (self.unit(address)).is_none_or(|unit| results::may_be_pointer(unit, function))
+    }
+
+    /// The name and size of what a call at `address` allocates an array of. `name` is demangled.
+    pub fn element(&self, address: u64, call: UnitOffset, name: &str) -> Option<elements::Type> {
+        let find = elements::finder(name)?;
+        find(self.unit(address)?, call, results::MOST_LINKS)
     }
 
     fn unit(&self, address: u64) -> Option<UnitRef<'_, Bytes<'a>>> {

@@ -3,6 +3,8 @@
 mod debug_file;
 mod demangle;
 mod dwarf;
+mod elements;
+mod globals;
 mod image;
 mod results;
 mod table;
@@ -11,6 +13,7 @@ mod unwind;
 pub use debug_file::DebugSections;
 pub use demangle::{demangle, last_segment};
 pub use dwarf::{DebugInfo, SourceCall};
+pub use globals::globals;
 pub use image::{Image, Target};
 
 use object::read::elf::ElfFile64;

@@ -5,7 +5,7 @@ use gimli::{AttributeValue, EndianSlice, LittleEndian, UnitOffset, UnitRef};
 type Bytes<'a> = EndianSlice<'a, LittleEndian>;
 
 /// Real chains of origins and type aliases are far shorter. A corrupt one may be a cycle.
-const MOST_LINKS: u32 = 32;
+pub const MOST_LINKS: u32 = 32;
 
 /// False only if the result is shown to be void, a float, or too narrow for a pointer.
 pub fn may_be_pointer(unit: UnitRef<'_, Bytes<'_>>, function: UnitOffset) -> bool {
@@ -33,19 +33,30 @@ fn follow(unit: UnitRef<'_, Bytes<'_>>, offset: UnitOffset, links: u32) -> Optio
         // Even a small class may be returned in memory, with its address in `rax`.
         _ => return Some(true),
     };
-    // Link-time optimisation and `dwz` put origins and types in other units and files.
-    let (dwarf, offset) = match next {
-        None => return Some(false),
-        Some(AttributeValue::UnitRef(next)) => return follow(unit, next, links),
-        Some(AttributeValue::DebugInfoRef(offset)) => (unit.dwarf, offset),
-        Some(AttributeValue::DebugInfoRefSup(offset)) => (unit.dwarf.sup()?, offset),
-        Some(_) => return None,
+    match next {
+        None => Some(false),
+        Some(next) => at_reference(unit, next, |unit, next| follow(unit, next, links)),
+    }
+}
+
+/// Reads the entry that an attribute names. Link-time optimisation and `dwz` put origins and types
+/// in other units and files.
+pub fn at_reference<T>(
+    unit: UnitRef<'_, Bytes<'_>>,
+    reference: AttributeValue<Bytes<'_>>,
+    read: impl FnOnce(UnitRef<'_, Bytes<'_>>, UnitOffset) -> Option<T>,
+) -> Option<T> {
+    let (dwarf, offset) = match reference {
+        AttributeValue::UnitRef(next) => return read(unit, next),
+        AttributeValue::DebugInfoRef(offset) => (unit.dwarf, offset),
+        AttributeValue::DebugInfoRefSup(offset) => (unit.dwarf.sup()?, offset),
+        _ => return None,
     };
     let mut headers = dwarf.units();
     loop {
         let header = headers.next().ok()??;
         if let Some(next) = offset.to_unit_offset(&header) {
-            return follow(dwarf.unit(header).ok()?.unit_ref(dwarf), next, links);
+            return read(dwarf.unit(header).ok()?.unit_ref(dwarf), next);
         }
     }
 }

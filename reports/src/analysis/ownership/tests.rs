@@ -6,6 +6,7 @@ const REGISTRY: &str = "/home/ann/.cargo/registry/src/index-1949";
 
 fn module(path: &str, is_program: bool) -> Module {
     Module {
+        is_rust: false,
         path: path.into(),
         build_id: Vec::new(),
         role: Role::Watched,

@@ -116,6 +116,8 @@ impl Sketch {
                 offset,
                 calls: calls.collect(),
                 size,
+                callee: None,
+                element: None,
             }
         });
         let path = process.executable.clone();
@@ -127,6 +129,7 @@ impl Sketch {
                 build_id: Vec::new(),
                 role: Role::Watched,
                 is_program: true,
+                is_rust: false,
                 fault: None,
             }],
             processes: vec![process],
