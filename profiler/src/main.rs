@@ -6,6 +6,7 @@ mod commands;
 mod failure;
 mod launch;
 mod output;
+mod progress;
 mod reading;
 mod shim;
 mod system;

@@ -1,6 +1,7 @@
 //! What the commands that read profiles share.
 
 use crate::failure::{Failure, say};
+use crate::progress::Progress;
 use clap::Args;
 use stackable_reports::{Options, Profile, Report, analyse};
 use std::fs;
@@ -40,7 +41,9 @@ impl Selection {
             );
             return Err(Failure::new(cause).cure("Name another file with -o."));
         }
+        let progress = Progress::start("reading profiles");
         let profiles: Result<Vec<_>, _> = self.profiles.iter().map(Profile::open).collect();
+        progress.set("finding sites".into());
         let options = Options {
             own: self.own.clone(),
             wrappers: self.wrapper.clone(),

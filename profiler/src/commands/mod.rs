@@ -1,9 +1,12 @@
 //! The command line: one module a command, each with its arguments and examples. Doc comments on
 //! arguments are the help text.
 
+mod cargo;
+mod completions;
 mod flamegraph;
+mod man;
 mod report;
-pub mod run;
+mod run;
 mod shim;
 
 use crate::failure::Failure;
@@ -31,6 +34,9 @@ pub enum Command {
     /// Run a program and write its profile
     #[command(help_template = HELP, before_help = run::EXAMPLES)]
     Run(run::Arguments),
+    /// Build a Rust binary, example, test or bench, and profile it; also `cargo stackable`
+    #[command(help_template = HELP, before_help = cargo::EXAMPLES)]
+    Cargo(cargo::Arguments),
     /// List the sites of profiles, with verdicts and advice
     #[command(help_template = HELP, before_help = report::EXAMPLES)]
     Report(report::Arguments),
@@ -40,6 +46,12 @@ pub enum Command {
     /// Print the path of the library to preload by hand
     #[command(help_template = HELP, before_help = shim::EXAMPLES)]
     Shim,
+    /// Print a shell's script for completing these commands
+    #[command(help_template = HELP, before_help = completions::EXAMPLES)]
+    Completions(completions::Arguments),
+    /// Print the manual page
+    #[command(help_template = HELP, before_help = man::EXAMPLES)]
+    Man,
 }
 
 impl Command {
@@ -50,6 +62,9 @@ impl Command {
             Command::Report(arguments) => report::run(arguments),
             Command::Flamegraph(arguments) => flamegraph::run(arguments),
             Command::Shim => shim::run(),
+            Command::Cargo(arguments) => cargo::run(arguments),
+            Command::Completions(arguments) => completions::run(arguments),
+            Command::Man => man::run(),
         }
     }
 }
@@ -72,7 +87,7 @@ mod tests {
                 panic!("{line} did not parse")
             };
             assert_eq!(run.command, ["ls", "--quick", "-o"]);
-            assert!(!run.quick);
+            assert!(!run.options.quick);
         }
     }
 

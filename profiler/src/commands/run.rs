@@ -1,11 +1,10 @@
 //! `stackable run`.
 
 use crate::failure::Failure;
-use crate::launch;
+use crate::launch::{self, Job, Preload};
 use clap::Args;
 use std::ffi::OsString;
-use std::path::PathBuf;
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 
 /// What the help opens with.
 pub const EXAMPLES: &str = "\
@@ -16,24 +15,8 @@ Examples:
 
 #[derive(Debug, Args)]
 pub struct Arguments {
-    /// The profile, or a folder for it; an earlier one becomes PROFILE.old [default: PROGRAM.PID.stackable]
-    #[arg(short, long, value_name = "PROFILE")]
-    pub output: Option<PathBuf>,
-    /// Print no summary
-    #[arg(short, long)]
-    pub quiet: bool,
-    /// Count no references: only free ends an object, and there is no conservative verdict
-    #[arg(long, conflicts_with_all = ["native", "strict_native"])]
-    pub quick: bool,
-    /// Leave modules unwatched whose file name or path matches
-    #[arg(long, value_name = "GLOB", value_parser = one_line_glob)]
-    pub native: Vec<String>,
-    /// Assume that even glibc's functions keep every pointer that they are handed
-    #[arg(long)]
-    pub strict_native: bool,
-    /// Record only the program, not the processes that it starts
-    #[arg(long)]
-    pub no_children: bool,
+    #[command(flatten)]
+    pub options: launch::Options,
     /// The program and its arguments
     #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
     pub command: Vec<OsString>,
@@ -41,15 +24,14 @@ pub struct Arguments {
 
 /// Runs the program, and ends as it ended.
 pub fn run(arguments: &Arguments) -> Result<ExitCode, Failure> {
-    launch::run(arguments)
-}
-
-/// The shim gets its globs one a line, and has no way to complain of a bad one.
-fn one_line_glob(text: &str) -> Result<String, String> {
-    if text.contains('\n') {
-        return Err("a glob cannot hold a line break".into());
-    }
-    glob::Pattern::new(text)
-        .map(|_| text.to_owned())
-        .map_err(|error| error.to_string())
+    let name = &arguments.command[0];
+    launch::check(name)?;
+    let mut command = Command::new(name);
+    command.args(&arguments.command[1..]);
+    let job = Job {
+        name: name.clone(),
+        command,
+        preload: Preload::AtOnce,
+    };
+    launch::run(&arguments.options, job)
 }

@@ -1,23 +1,22 @@
 //! The variables that bring the shim into the program and steer it.
 
-use crate::commands::run::Arguments as Run;
+use super::Options;
 use crate::{shim, system};
 use stackable_format::settings;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::process::parent_id;
 use std::path::Path;
 use std::{env, process};
 
 const PRELOAD: &str = "LD_PRELOAD";
 
-/// Sets every variable, and removes those left by an outer run or by the user.
-pub fn prepare(run: &Run, shim: &Path, recording: &Path) {
+/// Sets every variable, and removes those left by an outer run or by the user. Without `shim`,
+/// they have no effect until [`enter`].
+pub fn prepare(run: &Options, shim: Option<&Path>, recording: &Path) {
+    set_preload(shim);
     let flag = |on: bool| on.then(|| OsString::from("1"));
     let variables = [
-        (
-            PRELOAD,
-            Some(preload(shim, &env::var_os(PRELOAD).unwrap_or_default())),
-        ),
         (settings::OUTPUT, Some(recording.into())),
         (settings::QUICK, flag(run.quick)),
         (settings::STRICT_NATIVE, flag(run.strict_native)),
@@ -35,15 +34,31 @@ pub fn prepare(run: &Run, shim: &Path, recording: &Path) {
     }
 }
 
+/// Completes the variables, in a process that is about to become the program.
+pub fn enter(shim: &Path) {
+    set_preload(Some(shim));
+    if env::var_os(settings::ONLY_CHILD_OF).is_some() {
+        system::set_variable(
+            settings::ONLY_CHILD_OF,
+            Some(parent_id().to_string().as_ref()),
+        );
+    }
+}
+
+fn set_preload(shim: Option<&Path>) {
+    let libraries = preload(shim, &env::var_os(PRELOAD).unwrap_or_default());
+    system::set_variable(PRELOAD, Some(&*libraries).filter(|it| !it.is_empty()));
+}
+
 /// The shim goes first, so that it sees the calls which a preloaded allocator then serves. An
 /// outer run's shim is dropped: two would each translate the other.
-fn preload(shim: &Path, existing: &OsStr) -> OsString {
+fn preload(shim: Option<&Path>, existing: &OsStr) -> OsString {
     let is_shim = |entry: &[u8]| {
         let name = entry.rsplit(|&byte| byte == b'/').next();
         name.is_some_and(|name| name.starts_with(shim::NAME_PREFIX.as_bytes()))
     };
     let entries = existing.as_bytes().split(|byte| b" :".contains(byte));
-    let mut libraries = vec![shim.as_os_str().as_bytes()];
+    let mut libraries = Vec::from_iter(shim.map(|shim| shim.as_os_str().as_bytes()));
     libraries.extend(entries.filter(|entry| !entry.is_empty() && !is_shim(entry)));
     OsString::from_vec(libraries.join(&b':'))
 }
@@ -54,7 +69,7 @@ mod tests {
 
     #[test]
     fn other_libraries_stay_and_another_shim_goes() {
-        let with = |existing: &str| preload(Path::new("/new.so"), OsStr::new(existing));
+        let with = |existing: &str| preload(Some(Path::new("/new.so")), OsStr::new(existing));
         assert_eq!(with(""), "/new.so");
         assert_eq!(
             with("a.so /x/libstackable_shim-1.so:b.so"),

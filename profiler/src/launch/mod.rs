@@ -1,43 +1,86 @@
-//! `stackable run`: starts the program with the shim, waits, finishes the profile, and ends as the
+//! Starts a program with the shim, waits, finishes the profile, and ends as the
 //! program ended.
 
 mod destination;
 mod environment;
+mod options;
 mod program;
 mod supervisor;
 mod survivors;
 
-use crate::commands::run::Arguments as Run;
+pub use options::Options;
+pub use program::check;
+
 use crate::failure::{CANNOT_RUN, Failure, LAUNCHER_FAILED, say};
+use crate::progress::Progress;
 use crate::{output, reading, shim, system};
 use destination::Destination;
 use stackable_reports::render::text;
-use stackable_reports::{Exit, Launch, Options, Profile, analyse};
+use stackable_reports::{Exit, Launch, Profile, analyse};
+use std::ffi::OsString;
 use std::io::{self, Write};
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::{Command, ExitCode};
 use std::time::{Duration, Instant};
 use std::{fs, panic};
 
+/// What to run.
+pub struct Job {
+    /// What the profile and the messages call it.
+    pub name: OsString,
+    pub command: Command,
+    pub preload: Preload,
+}
+
+/// When the shim comes in.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Preload {
+    AtOnce,
+    /// The command is a tool that is not recorded. It starts each program through [`enter`].
+    Later,
+}
+
+/// Becomes `program`, recorded as the launcher farther out has arranged. Returns only if it cannot.
+pub fn enter(program: &OsString, arguments: &[OsString]) -> Failure {
+    let shim = match check(program).and_then(|()| shim::unpack()) {
+        Ok(shim) => shim,
+        Err(failure) => return failure,
+    };
+    environment::enter(&shim);
+    let mut command = Command::new(program);
+    system::pass_on_inherited_state(command.args(arguments));
+    cannot_start(program, &command.exec())
+}
+
+fn cannot_start(name: &OsString, error: &io::Error) -> Failure {
+    Failure::new(format!("cannot start {}: {error}", name.display())).status(CANNOT_RUN)
+}
+
 /// Fails only if the program never started. After that, nothing changes how the command ends.
-pub fn run(run: &Run) -> Result<ExitCode, Failure> {
-    let name = &run.command[0];
+pub fn run(run: &Options, mut job: Job) -> Result<ExitCode, Failure> {
+    let name = &job.name;
     let own = |failure: Failure| failure.status(LAUNCHER_FAILED);
-    program::check(name)?;
     // Held from here on, a signal cannot leave files half made, or a file size limit kill us.
     system::hold_signals();
     let shim = shim::unpack().map_err(own)?;
     let mut destination = Destination::reserve(run.output.as_deref(), name).map_err(own)?;
-    environment::prepare(run, &shim, &destination.recording);
+    environment::prepare(
+        run,
+        (job.preload == Preload::AtOnce).then_some(&shim),
+        &destination.recording,
+    );
 
-    let mut command = Command::new(name);
-    system::pass_on_inherited_state(command.args(&run.command[1..]));
+    system::pass_on_inherited_state(&mut job.command);
     let started = Instant::now();
-    let pid = command.spawn().map(|child| child.id()).map_err(|error| {
-        destination.remove_recording();
-        Failure::new(format!("cannot start {}: {error}", name.display())).status(CANNOT_RUN)
-    })?;
+    let pid = job
+        .command
+        .spawn()
+        .map(|child| child.id())
+        .map_err(|error| {
+            destination.remove_recording();
+            cannot_start(name, &error)
+        })?;
     destination.publish();
     system::release_inherited_descriptors();
     let status = supervisor::supervise(pid as libc::pid_t)
@@ -69,7 +112,7 @@ pub fn run(run: &Run) -> Result<ExitCode, Failure> {
 }
 
 fn finish(
-    run: &Run,
+    run: &Options,
     destination: &Destination,
     launch: Launch,
     run_time: Duration,
@@ -83,12 +126,17 @@ fn finish(
         ));
     }
     let has_survivors = !run.no_children && survivors::any(&destination.recording, run_time);
+    // A process that is still running may be writing to the terminal.
+    let progress = (!run.quiet && !has_survivors).then(|| Progress::start("reading symbols"));
     let mut profile = Profile::open(&destination.recording).map_err(|error| {
         destination.keep_unfinished();
         Failure::new(error)
     })?;
     profile.set_launch(launch);
-    if let Err(error) = save(&profile, destination) {
+    let saved = save(&profile, destination);
+    let report = analyse(&[profile], &Default::default());
+    drop(progress);
+    if let Err(error) = saved {
         destination.keep_unfinished();
         say(Failure::new(format!(
             "cannot finish {}: {error}",
@@ -104,7 +152,7 @@ fn finish(
         ));
     }
 
-    let report = analyse(&[profile], &Options::default()).map_err(Failure::new)?;
+    let report = report.map_err(Failure::new)?;
     if run.quiet {
         reading::say_grave_notes(&report);
     } else {

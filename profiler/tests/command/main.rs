@@ -1,7 +1,9 @@
 //! The command's own behaviour, as a user at a shell sees it.
 
 mod blind_spots;
+mod cargo;
 mod files;
+mod help;
 mod refusals;
 mod reports;
 mod shim;

@@ -218,17 +218,6 @@ fn names_in_the_flame_graph_stay_text() {
     );
 }
 
-#[test]
-fn help_opens_with_examples() {
-    for command in ["", "run", "report", "flamegraph", "shim"] {
-        let help = Scratch::default()
-            .sh(&format!("\"$STACKABLE\" {command} --help"))
-            .success()
-            .text();
-        assert_eq!(help.lines().nth(2), Some("Examples:"), "{help}");
-    }
-}
-
 fn parse(svg: &str) -> roxmltree::Document<'_> {
     let options = roxmltree::ParsingOptions {
         allow_dtd: true,
