@@ -133,6 +133,9 @@ fn finish(
         Failure::new(error)
     })?;
     profile.set_launch(launch);
+    if run.no_source {
+        profile.drop_source();
+    }
     let saved = save(&profile, destination);
     let report = analyse(&[profile], &Default::default());
     drop(progress);

@@ -23,6 +23,9 @@ pub struct Options {
     /// Record only the program, not the processes that it starts
     #[arg(long)]
     pub no_children: bool,
+    /// Keep no lines of source in the profile
+    #[arg(long)]
+    pub no_source: bool,
 }
 
 /// The shim gets its globs one a line, and has no way to complain of a bad one.

@@ -2,6 +2,7 @@
 
 mod blind_spots;
 mod cargo;
+mod debug_files;
 mod files;
 mod help;
 mod refusals;

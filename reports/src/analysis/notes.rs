@@ -187,12 +187,14 @@ pub fn notes<'a>(
     say(
         NoteKind::NoDebugInfo,
         faulty(FileFault::BadDebugInfo),
-        "The debug information of {} could not be read in full.",
+        "The debug information of {} could not be read in full. If it is split, keep its \
+         .dwo files, or put its .dwp file beside it.",
     );
     say(
         NoteKind::NoDebugInfo,
         some(list(stripped.map(|site| file_name(&site.module)))),
-        "No source lines for {}: build with -g, or install the debug symbols, and run again.",
+        "No source lines for {}: build with -g (for Rust, use cargo stackable), or install the \
+         debug symbols, and run again.",
     );
     notes
 }

@@ -111,7 +111,7 @@ impl Source {
         let Some(image) = modules.image(module) else {
             return;
         };
-        let sections = image.debug_file.as_deref().and_then(DebugSections::read);
+        let sections = image.debug_file.as_ref().and_then(DebugSections::read);
         let debug = sections.as_ref().and_then(DebugInfo::new);
         let mut is_readable = debug.is_some() || image.debug_file.is_none();
         let mut demangled = FxHashMap::<String, String>::default();

@@ -35,7 +35,7 @@ pub fn name_globals(
         let Some(image) = modules.image(module) else {
             continue;
         };
-        let path = (image.debug_file.as_deref()).unwrap_or(modules.path(module));
+        let path = (image.debug_file.as_ref()).map_or(modules.path(module), |file| &file.path);
         for (offset, symbol) in globals(path, &Vec::from_iter(offsets)).unwrap_or_default() {
             named.insert(Address { module, offset }, names.id(demangle(&symbol)));
         }

@@ -1,21 +1,89 @@
-//! Finds and reads the file that holds a module's DWARF, where gdb would look for it.
+//! Finds the files that hold a module's DWARF, where gdb would look for them.
 
 use super::table::Symbols;
-use super::{Elf, open};
-use gimli::{Dwarf, DwarfSections, EndianSlice, LittleEndian, SectionId};
-use object::{CompressionFormat, Object, ObjectSection, ReadCache};
+use super::{Elf, with_elf};
+use object::Object;
+use std::env;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use typed_arena::Arena;
 
-const DEBUG_ROOT: &str = "/usr/lib/debug";
+/// Folders that are laid out as the system's is, separated by colons.
+const ROOTS_VARIABLE: &str = "STACKABLE_DEBUG_PATH";
+const SYSTEM_ROOT: &str = "/usr/lib/debug";
 
-/// The module's own file, or a separate one found by build id or debug link.
-pub fn find(path: &Path, elf: &Elf<'_>) -> Option<PathBuf> {
-    find_under(Path::new(DEBUG_ROOT), path, elf)
+/// Where a module's DWARF is.
+#[derive(Clone)]
+pub struct DebugFile {
+    /// The module's own file, or a separate one.
+    pub path: PathBuf,
+    /// The module, beside which split DWARF may lie.
+    module: PathBuf,
+}
+
+impl DebugFile {
+    /// The module's own file, or a separate one found by build id or debug link.
+    pub fn find(module: &Path, elf: &Elf<'_>) -> Option<DebugFile> {
+        let path = roots()
+            .iter()
+            .find_map(|root| find_under(root, module, elf))?;
+        Some(DebugFile {
+            path,
+            module: module.into(),
+        })
+    }
+
+    /// The file into which `dwz` moved what several modules share. `elf` is this file.
+    pub(super) fn shared(&self, elf: &Elf<'_>) -> Option<PathBuf> {
+        let (name, build_id) = elf.gnu_debugaltlink().ok()??;
+        let name = Path::new(OsStr::from_bytes(name));
+        // A file that was found by build id may be a link, and the name is relative to its target.
+        let named = self.path.canonicalize().ok()?.with_file_name(name);
+        let under = |root: &PathBuf| {
+            let moved = name
+                .strip_prefix(SYSTEM_ROOT)
+                .ok()
+                .map(|rest| root.join(rest));
+            (moved.filter(|path| has_build_id(path, build_id)))
+                .or_else(|| by_build_id(root, build_id))
+        };
+        (has_build_id(&named, build_id).then_some(named)).or_else(|| roots().iter().find_map(under))
+    }
+
+    /// Where a package of split DWARF may be.
+    pub(super) fn packages(&self) -> Vec<PathBuf> {
+        let beside = self.anchors().into_iter().map(|mut path| {
+            path.as_mut_os_string().push(".dwp");
+            path
+        });
+        beside.collect()
+    }
+
+    /// Where a `.dwo` file may be: where it was built, or, if the program has moved, beside that.
+    pub(super) fn split_files(&self, built_in: &Path, name: &Path) -> Vec<PathBuf> {
+        let mut paths = vec![built_in.join(name)];
+        for anchor in self.anchors() {
+            paths.push(anchor.with_file_name(name));
+            paths.extend(name.file_name().map(|name| anchor.with_file_name(name)));
+        }
+        paths
+    }
+
+    fn anchors(&self) -> Vec<PathBuf> {
+        let resolved = self.module.canonicalize().ok();
+        let mut paths: Vec<_> = [Some(self.module.clone()), resolved, Some(self.path.clone())]
+            .into_iter()
+            .flatten()
+            .collect();
+        paths.dedup();
+        paths
+    }
+}
+
+fn roots() -> Vec<PathBuf> {
+    let listed = env::var_os(ROOTS_VARIABLE).unwrap_or_default();
+    let listed = env::split_paths(&listed).filter(|root| !root.as_os_str().is_empty());
+    listed.chain([SYSTEM_ROOT.into()]).collect()
 }
 
 fn find_under(root: &Path, path: &Path, elf: &Elf<'_>) -> Option<PathBuf> {
@@ -50,96 +118,9 @@ fn has_build_id(path: &Path, build_id: &[u8]) -> bool {
     with_elf(path, |elf| Some(elf.build_id().ok()?? == build_id)) == Some(true)
 }
 
-fn with_elf<T>(path: &Path, read: impl FnOnce(&Elf<'_>) -> Option<T>) -> Option<T> {
-    read(&Elf::parse(&ReadCache::new(open(path)?)).ok()?)
-}
-
 /// The symbol table that stripping moved into a separate file.
 pub fn symbols(path: &Path) -> Option<Symbols> {
     with_elf(path, |elf| Some(Symbols::read(elf, elf.elf_symbol_table())))
-}
-
-/// The DWARF sections that functions and lines need, decompressed.
-pub struct DebugSections {
-    own: DwarfSections<Vec<u8>>,
-    /// What `dwz` moved into a file shared between modules.
-    shared: Option<DwarfSections<Vec<u8>>>,
-    /// The `.dwo` files that have been needed so far.
-    split: Arena<DwarfSections<Vec<u8>>>,
-}
-
-impl DebugSections {
-    pub fn read(path: &Path) -> Option<DebugSections> {
-        with_elf(path, |elf| {
-            let shared = elf
-                .gnu_debugaltlink()
-                .ok()
-                .flatten()
-                .and_then(|(name, build_id)| {
-                    let named = path.parent()?.join(OsStr::from_bytes(name));
-                    let found = has_build_id(&named, build_id).then_some(named);
-                    let path = found.or_else(|| by_build_id(Path::new(DEBUG_ROOT), build_id))?;
-                    with_elf(&path, |elf| sections(&path, elf, false))
-                });
-            Some(DebugSections {
-                own: sections(path, elf, false)?,
-                shared,
-                split: Arena::new(),
-            })
-        })
-    }
-
-    /// Reads the file into which `-gsplit-dwarf` put the functions of one unit.
-    pub(super) fn split(&self, path: &Path) -> Option<Dwarf<EndianSlice<'_, LittleEndian>>> {
-        let sections = self
-            .split
-            .alloc(with_elf(path, |elf| sections(path, elf, true))?);
-        Some(sections.borrow(|data| EndianSlice::new(data, LittleEndian)))
-    }
-
-    pub(super) fn dwarf(&self) -> Dwarf<EndianSlice<'_, LittleEndian>> {
-        let shared = self
-            .shared
-            .as_ref()
-            .map(|shared| shared.borrow(|data| EndianSlice::new(data, LittleEndian)));
-        Dwarf {
-            sup: shared.map(Arc::new),
-            ..self.own.borrow(|data| EndianSlice::new(data, LittleEndian))
-        }
-    }
-}
-
-fn sections(path: &Path, elf: &Elf<'_>, is_split: bool) -> Option<DwarfSections<Vec<u8>>> {
-    use SectionId::{DebugLoc, DebugLocLists, DebugMacinfo, DebugMacro, DebugTypes};
-    let file = open(path)?;
-    let length = file.metadata().ok()?.len();
-    let read = |id: SectionId| {
-        let unused = matches!(
-            id,
-            DebugLoc | DebugLocLists | DebugMacinfo | DebugMacro | DebugTypes
-        );
-        let name = if is_split {
-            id.dwo_name()
-        } else {
-            Some(id.name())
-        };
-        let Some(section) = name
-            .filter(|_| !unused)
-            .and_then(|name| elf.section_by_name(name))
-        else {
-            return Some(Vec::new());
-        };
-        let range = section.compressed_file_range().ok()?;
-        if range.format != CompressionFormat::None {
-            return Some(section.uncompressed_data().ok()?.into_owned());
-        }
-        // Read past the cache, which would hold a second copy of sections this large.
-        let mut data = vec![0; range.compressed_size.min(length) as usize];
-        file.read_exact_at(&mut data, range.offset)
-            .ok()
-            .map(|()| data)
-    };
-    DwarfSections::load(|id| read(id).ok_or(())).ok()
 }
 
 #[cfg(test)]

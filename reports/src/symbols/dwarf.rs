@@ -67,7 +67,7 @@ impl<'a> DebugInfo<'a> {
         if calls.iter().all(|call| call.entry.is_none())
             && self.unit(address).is_some_and(|unit| unit.dwo_id.is_some())
         {
-            calls.clear();
+            return Err(gimli::Error::MissingUnitDie);
         }
         calls.reverse();
         Ok(calls)
@@ -100,7 +100,7 @@ impl<'a> DebugInfo<'a> {
         self.complete(self.context.find_dwarf_and_unit(address))
     }
 
-    /// Sees a look-up through, reading the `.dwo` file that it asks for.
+    /// Sees a look-up through, reading the split DWARF that it asks for.
     fn complete<L>(&self, mut lookup: LookupResult<L>) -> L::Output
     where
         L: LookupContinuation<Buf = Bytes<'a>>,
@@ -110,16 +110,11 @@ impl<'a> DebugInfo<'a> {
                 LookupResult::Output(output) => return output,
                 LookupResult::Load { load, continuation } => (load, continuation),
             };
+            let (built_in, name) = (join([load.comp_dir]), join([load.path]));
             let split = self
                 .sections
-                .split(&join([load.comp_dir, load.path]))
-                .and_then(|mut split| {
-                    split.make_dwo(&load.parent);
-                    let unit = split.unit(split.units().next().ok()??).ok()?;
-                    // Any other id is of a later build.
-                    (unit.dwo_id == Some(load.dwo_id)).then(|| Arc::new(split))
-                });
-            lookup = continuation.resume(split);
+                .split(load.dwo_id, &load.parent, &built_in, &name);
+            lookup = continuation.resume(split.map(Arc::new));
         }
     }
 

@@ -2,7 +2,7 @@
 
 use super::table::Symbols;
 use super::unwind::{self, UnwindTables};
-use super::{Elf, debug_file, open};
+use super::{DebugFile, Elf, debug_file, open};
 use crate::profile::FileFault;
 use object::read::elf::{ProgramHeader, Rela, SectionHeader, Sym};
 use object::{LittleEndian as LE, Object, ObjectSection, ReadCache, elf};
@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::SystemTime;
 
 /// Where a call or jump leads.
@@ -27,7 +27,7 @@ pub enum Target<'a> {
 pub struct Image {
     file: File,
     /// The file that holds its DWARF: its own, or a separate one.
-    pub debug_file: Option<PathBuf>,
+    pub debug_file: Option<DebugFile>,
     /// Whether rustc signed it.
     pub is_rust: bool,
     entry: u64,
@@ -79,12 +79,12 @@ impl Image {
             return Err(FileFault::Changed);
         }
 
-        let debug_file = debug.then(|| debug_file::find(path, &elf)).flatten();
+        let debug_file = debug.then(|| DebugFile::find(path, &elf)).flatten();
         let mut symbols = Symbols::read(&elf, elf.elf_symbol_table());
         if symbols.is_empty() {
             symbols = debug_file
-                .as_deref()
-                .and_then(debug_file::symbols)
+                .as_ref()
+                .and_then(|file| debug_file::symbols(&file.path))
                 .unwrap_or_default();
         }
         let (mut segments, mut read_only) = (Vec::new(), Vec::new());

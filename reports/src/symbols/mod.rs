@@ -7,14 +7,16 @@ mod elements;
 mod globals;
 mod image;
 mod results;
+mod sections;
 mod table;
 mod unwind;
 
-pub use debug_file::DebugSections;
+pub use debug_file::DebugFile;
 pub use demangle::{demangle, last_segment};
 pub use dwarf::{DebugInfo, SourceCall};
 pub use globals::globals;
 pub use image::{Image, Target};
+pub use sections::DebugSections;
 
 use object::read::elf::ElfFile64;
 use object::{LittleEndian, ReadCache};
@@ -27,6 +29,10 @@ type Elf<'a> = ElfFile64<'a, LittleEndian, &'a ReadCache<File>>;
 /// Opens a regular file. A path from a recording could name a pipe, which would block for ever.
 fn open(path: &Path) -> Option<File> {
     path.is_file().then(|| File::open(path).ok())?
+}
+
+fn with_elf<T>(path: &Path, read: impl FnOnce(&Elf<'_>) -> Option<T>) -> Option<T> {
+    read(&Elf::parse(&ReadCache::new(open(path)?)).ok()?)
 }
 
 /// The NUL-terminated string at `offset`.
