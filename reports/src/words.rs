@@ -58,6 +58,18 @@ pub fn bytes(value: u64) -> String {
     }
 }
 
+/// `3 ms` or `1.5 s`, to two digits at most, as befits an estimate.
+pub fn seconds(value: f64) -> String {
+    let (value, unit) = match value {
+        ..0.000_95 => return "<1 ms".into(),
+        ..0.95 => (value * 1e3, "ms"),
+        ..9.95 => return format!("{value:.1} s"),
+        _ => (value, "s"),
+    };
+    let step = 10_f64.powi((value.log10() as i32 - 1).max(0));
+    format!("{} {unit}", number(((value / step).round() * step) as u64))
+}
+
 /// `12.3%`. Only all rounds to 100, and only none to 0.
 pub fn percent(value: f64) -> String {
     match value {
@@ -89,6 +101,10 @@ mod tests {
         assert_eq!(
             [0, 1023, 1024, 3 << 29, u64::MAX].map(bytes),
             ["0 B", "1023 B", "1.0 KiB", "1.5 GiB", "16.0 EiB"]
+        );
+        assert_eq!(
+            [0.0, 0.003_4, 0.123, 1.26, 1234.0].map(seconds),
+            ["<1 ms", "3 ms", "120 ms", "1.3 s", "1,200 s"]
         );
         assert_eq!(
             [0.0, 0.01, 99.99, 100.0].map(percent),

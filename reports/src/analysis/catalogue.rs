@@ -119,6 +119,16 @@ impl<'a> Catalogue<'a> {
         }
     }
 
+    /// The short form of where a line is.
+    pub fn location(&self, line: u32) -> String {
+        let line = &self.lines[line as usize];
+        match line.source {
+            Some((file, number)) => format!("{}:{number}", file_name(file)),
+            None if line.module.is_empty() => self.names[line.name].into(),
+            None => format!("{}+{:#x}", file_name(line.module), line.offset),
+        }
+    }
+
     /// Copies of one build in several folders, as git installs itself, are one module.
     fn path(&mut self, module: &'a Module) -> &'a str {
         if module.build_id.is_empty() {

@@ -2,7 +2,7 @@
 
 use super::catalogue::{Frame, Frames};
 use super::ownership::Class;
-use crate::profile::{Cohort, Context, Home, Process};
+use crate::profile::{Cohort, Context, Home, Place, Process, Run};
 
 /// A call in a chain. Within one chain, a greater position is farther in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -66,6 +66,20 @@ impl<'a> Chains<'a> {
 
     pub fn context(&self, context: u32) -> Context {
         self.process.contexts[context as usize]
+    }
+
+    pub fn place<'r>(&self, run: &'r Run, context: u32) -> &'r Place {
+        &run.places[self.context(context).place as usize]
+    }
+
+    /// The allocator that made a cohort, where the code shows it.
+    pub fn callee<'r>(&self, run: &'r Run, cohort: &Cohort) -> Option<&'r str> {
+        Some(&run.names[self.place(run, cohort.context).callee? as usize])
+    }
+
+    /// Whether `at` is a call inside the owner of code that is not the owner's kind.
+    pub fn is_library_call(&self, owner: Position, at: Position) -> bool {
+        at > owner && self.frame(at).class != self.frame(owner).class
     }
 
     pub fn frames(&self, context: u32) -> &'a [Frame] {

@@ -3,12 +3,18 @@
 mod advice;
 mod catalogue;
 mod chains;
+mod histograms;
+mod indexes;
+mod movable;
 mod notes;
 mod ownership;
 mod processes;
 mod recursion;
+mod shape;
 mod site;
+mod spelling;
 mod stacks;
+mod steps;
 mod summary;
 mod tally;
 mod wrappers;
@@ -16,7 +22,7 @@ mod wrappers;
 #[cfg(test)]
 mod tests;
 
-use crate::{Error, Profile, REPORT_FORMAT, Report};
+use crate::{AdviceKind, Error, Profile, REPORT_FORMAT, Report};
 use catalogue::Catalogue;
 pub(crate) use catalogue::users_calls;
 use chains::Chains;
@@ -52,9 +58,12 @@ pub fn analyse(profiles: &[Profile], options: &Options) -> Result<Report, Error>
 
     let owners = wrappers::find_owners(&chains, &catalogue);
     let recursive = recursion::recursive_functions(&chains, &catalogue);
+    let shapes = shape::Shapes::new(&catalogue);
+    let mut stories = steps::Stories::default();
     let mut tallies = tally::Tallies::default();
     for ((each, chains), owners) in chosen.iter().zip(&chains).zip(&owners) {
-        tallies.add(each.run, chains, owners, &recursive);
+        tallies.add(each.run, chains, owners, &recursive, &shapes);
+        stories.add(&catalogue, each.run, chains, owners);
     }
     let mut stacks = if options.stacks {
         stacks::by_site(&chains, &owners)
@@ -68,24 +77,37 @@ pub fn analyse(profiles: &[Profile], options: &Options) -> Result<Report, Error>
         .map(|(&line, tally)| {
             let mut site = site::site(&catalogue, line, tally, counted);
             site.stacks = stacks.remove(&line).unwrap_or_default();
+            site.steps = stories.0[&line].steps(&catalogue, line, &site);
             (site, tally.is_users, line)
         })
         .collect();
+    let unadvised = sites.iter_mut().map(|(site, _, line)| (site, *line));
+    advice::advise_all(unadvised.collect(), &tallies, &stories, &catalogue, &chains);
     sites.sort_by_key(|(site, _, line)| {
-        Reverse((advice::worth(site), site.objects, Reverse(*line)))
+        let has_advice = site.advice.kind != AdviceKind::None;
+        Reverse((
+            site.advice.calls_saved,
+            has_advice,
+            site.calls,
+            Reverse(*line),
+        ))
     });
     let users_sites = sites
         .iter()
         .filter(|(_, is_users, _)| *is_users)
         .map(|(site, ..)| site);
     let notes = notes::notes(profiles, &chosen, users_sites, unfollowed);
-    let sites: Vec<_> = sites.into_iter().map(|(site, ..)| site).collect();
+    let mut sites: Vec<_> = sites.into_iter().map(|(site, ..)| site).collect();
+    let sources = indexes::sources(profiles.iter().map(|Profile(run)| run), &sites);
+    indexes::locate(&mut sites, &sources);
 
     let names = catalogue.names.values().iter().filter(|_| options.stacks);
     Ok(Report {
         format: REPORT_FORMAT,
         command: processes::command(&chosen, profiles),
-        summary: summary::summary(&sites, counted),
+        summary: summary::summary(&sites, &tallies, counted),
+        homes: indexes::homes(&sites),
+        sources,
         sites,
         processes: chosen.iter().map(processes::Chosen::describe).collect(),
         notes,

@@ -1,16 +1,18 @@
-//! Gives a site its verdicts, and the reasons for them.
+//! Gives a site its figures, its verdicts, and the reasons for them.
 
-use super::advice::advise;
 use super::catalogue::Catalogue;
+use super::histograms::lifetime_bins;
+use super::shape::Shape;
+use super::spelling;
 use super::tally::Tally;
-use crate::profile::file_name;
 use crate::words::number;
-use crate::{Escape, Home, NativeCall, Site, Verdict};
+use crate::{Advice, Caller, Escape, Home, NativeCall, Site, Verdict};
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 
-/// `counted` says whether every process counted references.
+/// It has no advice, steps or source yet. `counted` says whether every process counted references.
 pub fn site(catalogue: &Catalogue<'_>, line: u32, tally: &Tally<'_>, counted: bool) -> Site {
+    let location = catalogue.location(line);
     let line = &catalogue.lines[line as usize];
     let name = |id: u32| catalogue.names[id].to_owned();
     let escapes: Vec<_> = ranked(&tally.escapes)
@@ -32,24 +34,46 @@ pub fn site(catalogue: &Catalogue<'_>, line: u32, tally: &Tally<'_>, counted: bo
         (_, doubts) if !doubts.is_empty() => (Verdict::Optimistic, doubts),
         _ => (Verdict::Conservative, Vec::new()),
     };
-    let location = match line.source {
-        Some((file, number)) => format!("{}:{number}", file_name(file)),
-        None if line.module.is_empty() => name(line.name),
-        None => format!("{}+{:#x}", file_name(line.module), line.offset),
-    };
+    let via = ranked(&tally.via).next().and_then(|(via, _)| via);
+    let (shape, through) = (tally.most_movable())
+        .map_or((Shape::Foreign, via), |(shape, objects)| {
+            (shape, objects.via.1)
+        });
+    let through = through.map(|it| catalogue.names[it]).or(tally.callee);
+    let names = [Some(catalogue.names[line.name]), through, tally.callee];
+    let file = line.source.map(|(file, _)| file);
+    let language = spelling::language(file, tally.is_rust_module, names.into_iter().flatten());
+    let mut callers: Vec<_> = (tally.by_caller.iter())
+        .map(|(&id, caller)| Caller {
+            function: name(id),
+            ..caller.clone()
+        })
+        .collect();
+    callers.sort_by(|a, b| (b.objects, &a.function).cmp(&(a.objects, &b.function)));
     Site {
         function: name(line.name),
-        file: line.source.map(|(file, _)| file.into()),
+        file: file.map(String::from),
         line: line.source.map(|(_, number)| number),
         module: line.module.into(),
         offset: line.offset,
         location,
-        via: ranked(&tally.via).next().and_then(|(via, _)| via).map(name),
+        source: None,
+        ordinal: 0,
+        language,
+        via: via.map(name),
+        call: through.map(|it| spelling::call(it, shape, language)),
         objects: tally.objects,
         bytes: tally.bytes,
         min_size: tally.min_size,
         max_size: tally.max_size,
+        median_size: tally.sizes.percentile(50),
+        p99_size: tally.sizes.percentile(99),
+        sizes: tally.sizes.bins(),
+        lifetimes: lifetime_bins(&tally.lifetimes),
         reallocations: tally.reallocations,
+        calls: tally.calls(),
+        temporaries: tally.temporaries,
+        leaked: tally.leaked,
         alive_at_exit: tally.alive + tally.unseen,
         stackable_objects: tally.stackable,
         revived: tally.revived,
@@ -57,7 +81,10 @@ pub fn site(catalogue: &Catalogue<'_>, line: u32, tally: &Tally<'_>, counted: bo
         optimistic: verdict != Verdict::NotStackable,
         verdict,
         deaths: tally.deaths,
-        max_live_per_frame: tally.live,
+        max_live_per_frame: tally.live.objects,
+        max_bytes_per_frame: tally.live.bytes,
+        recursion_depth: tally.recursion_depth,
+        callers,
         homes: ranked(&tally.homes)
             .map(|(id, objects)| Home {
                 function: name(id),
@@ -66,14 +93,15 @@ pub fn site(catalogue: &Catalogue<'_>, line: u32, tally: &Tally<'_>, counted: bo
             .collect(),
         escapes,
         native_calls,
-        advice: advise(tally, verdict, &why, &catalogue.names),
+        steps: Vec::new(),
+        advice: Advice::default(),
         why,
         stacks: Vec::new(),
     }
 }
 
 /// The greatest count first.
-fn ranked<K: Copy + Ord>(counts: &FxHashMap<K, u64>) -> impl Iterator<Item = (K, u64)> {
+pub fn ranked<K: Copy + Ord>(counts: &FxHashMap<K, u64>) -> impl Iterator<Item = (K, u64)> {
     let mut ranked: Vec<_> = counts.iter().map(|(&key, &count)| (key, count)).collect();
     ranked.sort_unstable_by_key(|&(key, count)| (Reverse(count), key));
     ranked.into_iter()

@@ -1,8 +1,12 @@
 //! The result of an analysis: plain data, which is also the JSON report field for field.
 
+mod advice;
+mod detail;
 mod note;
 mod site;
 
+pub use advice::*;
+pub use detail::*;
 pub use note::*;
 pub use site::*;
 
@@ -21,12 +25,19 @@ pub struct Report {
     pub command: String,
     /// The totals.
     pub summary: Summary,
-    /// Every site, the most worth acting on first. Those without advice come last.
+    /// Every site, by the allocator calls that its advice saves. Those without advice come last,
+    /// by the calls that they make.
     pub sites: Vec<Site>,
     /// The processes that the report covers, in the order in which they started.
     pub processes: Vec<Process>,
     /// Everything that limits the result, the gravest first.
     pub notes: Vec<Note>,
+    /// The homes of all sites, the most objects first.
+    #[serde(skip)]
+    pub homes: Vec<HomeFunction>,
+    /// The source that the profiles hold of the files of sites and steps, by path.
+    #[serde(skip)]
+    pub sources: Vec<SourceFile>,
     /// The function names that [`Stack::frames`] index. Empty unless
     /// [`Options::stacks`](crate::Options::stacks) is set.
     #[serde(skip)]
@@ -42,6 +53,12 @@ pub struct Summary {
     pub bytes: u64,
     /// How many of them died before their process ended.
     pub collectible: u64,
+    /// The calls of the allocator for them: allocations, reallocations and frees.
+    pub calls: u64,
+    /// Objects by size, in bytes.
+    pub sizes: Vec<Bin>,
+    /// Objects by lifetime, as in [`Site::lifetimes`].
+    pub lifetimes: Vec<Bin>,
     /// How many sites there are.
     pub sites: u64,
     /// How many objects turned out to be alive after their count said that they were dead.
@@ -68,6 +85,12 @@ pub struct Share {
     pub bytes_percent: f64,
     /// `sites` as a percentage of all sites.
     pub sites_percent: f64,
+    /// The objects saved by all advice that holds under this assumption, hoists included.
+    pub objects_saved: u64,
+    /// The allocator calls saved by that advice.
+    pub calls_saved: u64,
+    /// An estimate of the time that those take.
+    pub seconds_saved: f64,
 }
 
 /// One recorded process. An `exec` starts a new one with the same pid.

@@ -1,5 +1,6 @@
 //! What a report says about one site.
 
+use super::{Advice, Bin, Step};
 use serde::Serialize;
 
 /// A source line in an owner, or a module and offset where there is no debug information.
@@ -18,8 +19,16 @@ pub struct Site {
     pub offset: u64,
     /// The short form of where it is: `parse.c:41`, or `libjq.so.1+0x2a1f3`.
     pub location: String,
+    /// The text of its line, trimmed, if a profile holds it.
+    pub source: Option<String>,
+    /// Its number among the sites of its function, from 0, in the order of the source or the code.
+    pub ordinal: u32,
+    /// The language of the owner.
+    pub language: Language,
     /// The wrapper or library function that the owner most often called to allocate, if any.
     pub via: Option<String>,
+    /// The call that the advice is about, as the source spells it: `format!`, `malloc`.
+    pub call: Option<String>,
     /// How many objects were born here.
     pub objects: u64,
     /// The sum of their sizes.
@@ -28,8 +37,22 @@ pub struct Site {
     pub min_size: u64,
     /// The largest size that one had.
     pub max_size: u64,
+    /// A size that at least half of them do not pass.
+    pub median_size: u64,
+    /// A size that at least 99% of them do not pass.
+    pub p99_size: u64,
+    /// Objects by size, in bytes.
+    pub sizes: Vec<Bin>,
+    /// Objects by the later births on their stack that they lived to see. Empty for format 1.
+    pub lifetimes: Vec<Bin>,
     /// Calls of `realloc` on them.
     pub reallocations: u64,
+    /// All calls of the allocator for them: allocations, reallocations and frees.
+    pub calls: u64,
+    /// How many were born and died inside the library call, where the owner cannot move them.
+    pub temporaries: u64,
+    /// How many lost their last reference without a `free`, and are no garbage collector's.
+    pub leaked: u64,
     /// How many were alive when their process ended, or were not seen to end.
     pub alive_at_exit: u64,
     /// How many died before their owner's call ended, if native code keeps nothing.
@@ -49,17 +72,51 @@ pub struct Site {
     pub deaths: Deaths,
     /// An upper bound on the objects alive at once in one call of the owner.
     pub max_live_per_frame: u64,
+    /// The same for their bytes.
+    pub max_bytes_per_frame: u64,
+    /// If the owner is part of a recursion, an upper bound on the frames that this took at a birth.
+    pub recursion_depth: Option<u64>,
+    /// The functions that called the owner, the most objects first.
+    pub callers: Vec<Caller>,
     /// Where its objects died, the most common first. The owner stands for any home at or below it.
     pub homes: Vec<Home>,
     /// Why objects outlived the owner, the most common first.
     pub escapes: Vec<Escape>,
     /// The native functions that could have kept its objects, the most common first.
     pub native_calls: Vec<NativeCall>,
+    /// The story of its objects, from birth to death.
+    pub steps: Vec<Step>,
     /// What to change.
     pub advice: Advice,
     /// Its distinct call stacks. Empty unless [`Options::stacks`](crate::Options::stacks) is set.
     #[serde(skip)]
     pub stacks: Vec<Stack>,
+}
+
+/// The language that advice speaks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Language {
+    /// C, or one that is not known.
+    C,
+    /// C++.
+    #[serde(rename = "c++")]
+    Cpp,
+    /// Rust.
+    Rust,
+}
+
+/// The objects of a site whose owner was called by one function.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Caller {
+    /// Its name.
+    pub function: String,
+    /// How many objects.
+    pub objects: u64,
+    /// Those that died before the owner's call ended.
+    pub stackable_objects: u64,
+    /// Those that died there or in a near caller.
+    pub near_objects: u64,
 }
 
 /// The strongest assumption under which a site is stackable.
@@ -149,46 +206,6 @@ pub struct NativeCall {
     pub function: String,
     /// How many objects.
     pub objects: u64,
-}
-
-/// What to change at a site.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Advice {
-    /// The sort of change.
-    pub kind: AdviceKind,
-    /// The change with its numbers, or why there is none, in whole sentences on one line.
-    pub text: String,
-    /// How many objects the change would keep from the allocator.
-    pub objects_saved: u64,
-}
-
-/// The sorts of [`Advice`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum AdviceKind {
-    /// One small fixed size, never reallocated, one or a few at a time.
-    Local,
-    /// Sizes vary, and most are small.
-    InlineBuffer,
-    /// They die in the frame, but are too many or too large for a stack.
-    Arena,
-    /// Not stackable here, but every object dies in a near caller.
-    Hoist,
-    /// Leave it on the heap.
-    None,
-}
-
-impl AdviceKind {
-    /// The word that JSON uses.
-    pub fn name(self) -> &'static str {
-        match self {
-            AdviceKind::Local => "local",
-            AdviceKind::InlineBuffer => "inline-buffer",
-            AdviceKind::Arena => "arena",
-            AdviceKind::Hoist => "hoist",
-            AdviceKind::None => "none",
-        }
-    }
 }
 
 /// One call stack of a site, with its weights.

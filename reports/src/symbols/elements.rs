@@ -11,9 +11,9 @@ type Finder = fn(Unit<'_, '_>, UnitOffset, u32) -> Option<Type>;
 
 /// How to find what a function allocates an array of, if its demangled name is one that does.
 pub fn finder(name: &str) -> Option<Finder> {
-    let is_rust = ["alloc::raw_vec::RawVec::", "alloc::vec::Vec::"]
-        .iter()
-        .any(|start| name.starts_with(start));
+    let is_rust = (name.rsplit_once("::"))
+        .map(|(path, _)| path.trim_matches(['<', '>']))
+        .is_some_and(|path| matches!(path, "alloc::raw_vec::RawVec" | "alloc::vec::Vec"));
     if is_rust {
         Some(first_type_argument)
     } else if name.ends_with("allocator::allocate") && !name.contains("pmr::") {

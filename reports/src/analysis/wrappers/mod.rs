@@ -9,13 +9,14 @@ use super::catalogue::Catalogue;
 use super::chains::{Chains, Position};
 use super::ownership::Class;
 use crate::profile::Cohort;
-use behaviour::{Behaviour, CALLERS, Sample, is_allocator_name};
+pub use behaviour::is_allocator_name;
+use behaviour::{Behaviour, CALLERS, Sample};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::hash::BuildHasher;
 
 /// Bounds the work on a chain that is all wrappers, or all library.
 const MOST_ROUNDS: usize = 32;
-const MOST_CALLS_BELOW: usize = 256;
+pub const MOST_CALLS_BELOW: usize = 256;
 
 #[derive(Clone, Copy)]
 pub struct Owner {

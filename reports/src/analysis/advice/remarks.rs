@@ -1,0 +1,145 @@
+//! The sentences that follow the change itself: what else it takes, and what to check first.
+
+use super::holder::Holder;
+use super::storage::Storage;
+use super::{Case, escapes_rarely, join};
+use crate::Language::Rust;
+use crate::analysis::shape::Shape;
+use crate::words::number;
+
+/// The most functions that a sentence names.
+const MOST_NAMES: usize = 3;
+
+/// "`a`, `b` and `c`", or `None` for no names.
+pub fn functions<'a>(mut names: impl Iterator<Item = &'a str>) -> Option<String> {
+    let quoted = names.by_ref().take(MOST_NAMES).map(|it| format!("`{it}`"));
+    let mut named: Vec<_> = quoted.collect();
+    if let rest @ 1.. = names.count() {
+        named.push(format!("{rest} more"));
+    }
+    let last = named.pop()?;
+    Some(match named.is_empty() {
+        true => last,
+        false => format!("{} and {last}", named.join(", ")),
+    })
+}
+
+pub fn for_change(case: Case<'_>, holder: Holder<'_>) -> impl Iterator<Item = String> {
+    let Case { site, tally, .. } = case;
+    let is_hidden = tally.unscanned > 0 || (tally.revived > 0 && tally.deaths.counted > 0);
+    let is_unchecked =
+        (holder.shape, holder.storage) == (Shape::Bare, Storage::Local) && holder.objects.may_vary;
+    let temporaries = format!(
+        "Another {} are temporaries inside the library, and stay.",
+        number(site.temporaries)
+    );
+    let freed_by = (case.freed_by)
+        .map(|callee| format!("{callee} frees them, so it, or the call of it, must change too."));
+    let fixed = [
+        (
+            is_unchecked,
+            "No other size was seen: if there can be one, keep the heap for it.",
+        ),
+        (site.temporaries > 0, &temporaries),
+        (
+            tally.native > 0 || !tally.native_calls.is_empty(),
+            "First check that native code keeps no pointer to them.",
+        ),
+        (
+            tally.shared > 0,
+            "First check that the owner waits for every thread that uses them.",
+        ),
+        (
+            is_hidden,
+            "First check that no hidden pointer to them is kept.",
+        ),
+    ];
+    let fixed = fixed.map(|(applies, text)| applies.then(|| text.to_owned()));
+    let hint = hint(case, holder).map(String::from);
+    let stackable_for = (!site.optimistic).then(|| by_caller(case, false)).flatten();
+    [hint, stackable_for, freed_by, leak(case)]
+        .into_iter()
+        .chain(fixed)
+        .flatten()
+}
+
+/// How to do without the library call, which would allocate whatever holds its result.
+fn hint(Case { site, .. }: Case<'_>, holder: Holder<'_>) -> Option<&'static str> {
+    let method = crate::symbols::last_segment(site.call.as_deref()?);
+    Some(match (method, holder.shape) {
+        ("format!", _) => "Fill it with `write!`.",
+        ("to_string", _) => "Fill it with `write!`, or borrow if it is a copy.",
+        ("to_owned" | "to_vec" | "clone" | "from" | "into", Shape::Text | Shape::Vector)
+            if site.language == Rust =>
+        {
+            "A borrow, where one will do, needs no copy."
+        }
+        ("to_lowercase" | "to_uppercase" | "replace" | "join" | "concat", Shape::Text) => {
+            "That call always allocates, so push the pieces yourself."
+        }
+        ("substr", _) => "A `std::string_view`, where one will do, needs no copy.",
+        ("to_string" | "operator+", Shape::Text) => "Fill it with `append`.",
+        ("asprintf" | "vasprintf", _) => "Fill it with `snprintf`.",
+        _ => return None,
+    })
+}
+
+/// All that there is to say of a site that cannot leave the heap as it is.
+pub fn for_heap(case: Case<'_>) -> String {
+    let Case { site, tally, .. } = case;
+    // What was recorded of a process that stopped early is no ground for any change.
+    let is_sound = !tally.stopped && tally.revived == 0;
+    let is_rare = (tally.most_movable()).is_some_and(|(_, objects)| escapes_rarely(objects));
+    let rare = (is_sound && is_rare).then(|| {
+        "It escapes rarely, so build each on the stack and copy to the heap only those that are \
+         kept."
+            .to_owned()
+    });
+    let by_caller = by_caller(case, true).filter(|_| is_sound);
+    let start = match rare.as_ref().or(by_caller.as_ref()) {
+        Some(_) => "Not stackable as it is",
+        None => "Leave it on the heap",
+    };
+    let why = format!("{start}: {}.", site.why.join("; "));
+    join(
+        [Some(why), by_caller.or(rare), leak(case)]
+            .into_iter()
+            .flatten(),
+    )
+}
+
+/// Names the callers for which the site is stackable or, if `or_near`, for which it could be
+/// hoisted.
+fn by_caller(Case { site, .. }: Case<'_>, or_near: bool) -> Option<String> {
+    let split = |good: fn(&crate::Caller) -> u64| {
+        let side = |wanted| {
+            site.callers
+                .iter()
+                .filter(move |it| (good(it) == it.objects) == wanted)
+        };
+        let names = |wanted| functions(side(wanted).map(|it| it.function.as_str()));
+        let objects = number(side(true).map(|it| it.objects).sum());
+        Some((names(true)?, objects, names(false)?))
+    };
+    if let Some((good, objects, bad)) = split(|it| it.stackable_objects) {
+        return Some(format!(
+            "It is stackable when called from {good} ({objects} objects), but not from {bad}."
+        ));
+    }
+    let (good, objects, bad) = split(|it| it.near_objects).filter(|_| or_near)?;
+    Some(format!(
+        "Those made for {good} ({objects} objects) die nearby, unlike those for {bad}: a variant \
+         that is passed a buffer would serve them."
+    ))
+}
+
+fn leak(Case { site, .. }: Case<'_>) -> Option<String> {
+    match site.leaked {
+        0 => None,
+        all if all == site.objects => Some("It leaks: none of them is freed.".into()),
+        some => Some(format!(
+            "It leaks: {} of them are lost without a free.",
+            number(some)
+        )),
+    }
+}
