@@ -33,6 +33,14 @@ pub enum Error {
         /// What is wrong with that.
         cause: String,
     },
+    /// No site is where one was asked for.
+    #[error("no site is at `{wanted}`; {nearest}")]
+    NoSuchSite {
+        /// What was asked for.
+        wanted: String,
+        /// A phrase, and then some sites that there are, each on a line.
+        nearest: String,
+    },
     /// A process filter chose nothing.
     #[error("no process matches `{wanted}`; give a pid or a name from these: {recorded}")]
     NoSuchProcess {

@@ -3,6 +3,7 @@
 
 mod cargo;
 mod completions;
+mod explain;
 mod flamegraph;
 mod man;
 mod report;
@@ -40,6 +41,9 @@ pub enum Command {
     /// List the sites of profiles, with verdicts and advice
     #[command(help_template = HELP, before_help = report::EXAMPLES)]
     Report(report::Arguments),
+    /// Show over the source where a site's objects are born, escape and die
+    #[command(help_template = HELP, before_help = explain::EXAMPLES)]
+    Explain(explain::Arguments),
     /// Draw the sites of profiles as a flame graph, coloured by verdict
     #[command(help_template = HELP, before_help = flamegraph::EXAMPLES)]
     Flamegraph(flamegraph::Arguments),
@@ -60,6 +64,7 @@ impl Command {
         match self {
             Command::Run(arguments) => run::run(arguments),
             Command::Report(arguments) => report::run(arguments),
+            Command::Explain(arguments) => explain::run(arguments),
             Command::Flamegraph(arguments) => flamegraph::run(arguments),
             Command::Shim => shim::run(),
             Command::Cargo(arguments) => cargo::run(arguments),

@@ -23,6 +23,7 @@ pub fn summary(sites: &[Site], tallies: &Tallies<'_>, counted: bool) -> Summary 
         };
         share.objects_percent = percent(share.objects, collectible);
         share.bytes_percent = percent(share.bytes, bytes);
+        share.calls_saved_percent = percent(share.calls_saved, total(|site| site.calls));
         share.sites_percent = percent(share.sites, sites.len() as u64);
         share
     };

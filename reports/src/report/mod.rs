@@ -2,6 +2,7 @@
 
 mod advice;
 mod detail;
+mod lookup;
 mod note;
 mod site;
 
@@ -42,6 +43,34 @@ pub struct Report {
     /// [`Options::stacks`](crate::Options::stacks) is set.
     #[serde(skip)]
     pub frame_names: Vec<String>,
+}
+
+/// A site is slight if it matters to fewer than one in this many allocator calls.
+const SLIGHT: u64 = 1000;
+/// A site is busy if it makes at least one in this many.
+const BUSY: u64 = 20;
+
+impl Report {
+    /// The first sites: those whose advice saves a noticeable share of the calls or, failing that,
+    /// those with any advice or, failing that, all.
+    pub fn worth_changing(&self) -> &[Site] {
+        let count = |test: &dyn Fn(&Advice) -> bool| {
+            Some(self.sites.partition_point(|site| test(&site.advice))).filter(|&count| count > 0)
+        };
+        let noticeable = count(&|it| it.calls_saved > self.summary.calls / SLIGHT);
+        let advised = || count(&|it| it.kind != AdviceKind::None);
+        &self.sites[..noticeable.or_else(advised).unwrap_or(self.sites.len())]
+    }
+
+    /// The sites that have no advice though they make a large share of the calls, the most first.
+    pub fn busy_without_advice(&self) -> impl Iterator<Item = &Site> {
+        let is_busy = |site: &&Site| site.calls * BUSY >= self.summary.calls;
+        let unadvised = self
+            .sites
+            .iter()
+            .filter(|it| it.advice.kind == AdviceKind::None);
+        unadvised.take_while(is_busy)
+    }
 }
 
 /// The totals over all sites.
@@ -89,6 +118,8 @@ pub struct Share {
     pub objects_saved: u64,
     /// The allocator calls saved by that advice.
     pub calls_saved: u64,
+    /// `calls_saved` as a percentage of all calls.
+    pub calls_saved_percent: f64,
     /// An estimate of the time that those take.
     pub seconds_saved: f64,
 }

@@ -77,7 +77,7 @@ impl Holder<'_> {
             (_, Shape::Spill, _) => return format!("an inline buffer that is {size} larger"),
             (Cpp, Shape::Text | Shape::Vector | Shape::Nodes, _) => {
                 return format!(
-                    "{} on a `std::pmr::monotonic_buffer_resource` over a local `std::byte[{}]`",
+                    "{} on a `std::pmr::monotonic_buffer_resource` over a fresh local `std::byte[{}]`",
                     self.pmr_container(),
                     self.frame_bytes()
                 );

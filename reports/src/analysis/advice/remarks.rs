@@ -68,7 +68,9 @@ fn hint(Case { site, .. }: Case<'_>, holder: Holder<'_>) -> Option<&'static str>
     let method = crate::symbols::last_segment(site.call.as_deref()?);
     Some(match (method, holder.shape) {
         ("format!", _) => "Fill it with `write!`.",
-        ("to_string", _) => "Fill it with `write!`, or borrow if it is a copy.",
+        ("to_string", _) if site.language == Rust => {
+            "Fill it with `write!`, or borrow if it is a copy."
+        }
         ("to_owned" | "to_vec" | "clone" | "from" | "into", Shape::Text | Shape::Vector)
             if site.language == Rust =>
         {

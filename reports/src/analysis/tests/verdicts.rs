@@ -8,7 +8,7 @@ fn scratch(change: impl FnOnce(&mut Fate)) -> Profile {
     let mut sketch = Sketch::default();
     change(
         sketch
-            .born("main:1 work:2/std::push:3 std::grow:4", 10, 64)
+            .born("main:1 work:2/std::vector::push:3 std::grow:4", 10, 64)
             .freed_in("work"),
     );
     sketch.profile()
@@ -19,7 +19,7 @@ fn a_site_is_the_users_line_above_the_library() {
     let site = sites(&[scratch(|_| {})]).remove(0);
     assert_eq!(
         (site.location.as_str(), site.via.as_deref()),
-        ("app.c:2", Some("std::push"))
+        ("app.c:2", Some("std::vector::push"))
     );
     assert_eq!(
         (site.verdict, site.advice.kind),

@@ -1,11 +1,13 @@
 //! The reports for people to read in a terminal.
 
 mod details;
+mod explain;
 mod overview;
 mod page;
 mod table;
 
 pub use crate::words::printable;
+pub use explain::explain;
 
 use crate::words::{self, counted, number};
 use crate::{AdviceKind, Report, Site};
@@ -15,6 +17,8 @@ use page::{DIM, PLAIN, Page};
 const SUMMARY_SITES: usize = 8;
 /// The fewest sites in a report, however small the screen.
 const FEWEST_SITES: usize = 3;
+/// The most sites without advice that a report speaks of unasked.
+const BUSY_SITES: usize = 2;
 
 /// The room that text has.
 #[derive(Clone, Copy, Debug)]
@@ -51,13 +55,9 @@ pub struct Listing {
 pub fn report(report: &Report, screen: Screen, listing: Listing) -> String {
     if let Some(top) = listing.top {
         let shown = &report.sites[..top.min(report.sites.len())];
-        return lay_out(report, screen, listing, shown, 0).finish();
+        return lay_out(report, screen, listing, shown, top).finish();
     }
-    let has_advice = |site: &&Site| site.advice.kind != AdviceKind::None;
-    let worth_showing = match report.sites.iter().take_while(has_advice).count() {
-        0 => report.sites.len(),
-        advised => advised,
-    };
+    let worth_showing = report.worth_changing().len();
     let page =
         |rows: usize, advised| lay_out(report, screen, listing, &report.sites[..rows], advised);
     // The prompt takes a line. Rows come before advice, except for that of the first few sites.
@@ -84,18 +84,25 @@ fn lay_out(
     let mut page = Page::new(screen);
     overview::headline(&mut page, report);
     overview::figures(&mut page, &report.summary);
+    overview::savings(&mut page, &report.summary);
     if listing.details {
         shown.iter().for_each(|site| details::site(&mut page, site));
     } else {
         page.gap();
-        overview::site_table(&mut page, shown.iter());
+        overview::advice_table(&mut page, shown);
         page.gap();
         for site in shown
             .iter()
             .take(advised)
             .filter(|site| site.advice.kind != AdviceKind::None)
         {
-            page.paragraph(PLAIN, &format!("{}: {}", site.location, site.advice.text));
+            overview::advice(&mut page, site);
+        }
+    }
+    if listing.top.is_none() && advised >= shown.len().min(FEWEST_SITES) {
+        page.gap();
+        for site in report.busy_without_advice().take(BUSY_SITES) {
+            overview::advice(&mut page, site);
         }
     }
     page.gap();
@@ -112,7 +119,7 @@ fn lay_out(
         ));
     }
     if !listing.details && !shown.is_empty() {
-        hints.push("--details gives each site's advice and reasons.".into());
+        hints.push("--details and `stackable explain` give the reasons.".into());
     }
     page.paragraph(DIM, &hints.join(" "));
     page

@@ -1,9 +1,9 @@
 //! The parts that the report and the summary share.
 
-use super::page::{BOLD, DIM, GRAVE, Page, verdict_style};
+use super::page::{BOLD, DIM, GRAVE, PLAIN, Page, verdict_style};
 use super::table::{Column, plain, table};
 use crate::words::{self, bytes, counted, number, percent};
-use crate::{Note, Process, Report, Share, Site, Summary, Verdict};
+use crate::{AdviceKind, Note, Process, Report, Share, Site, Summary, Verdict};
 
 /// What ran, how it ended and what it allocated; then whatever undermines that.
 pub fn headline(page: &mut Page, report: &Report) {
@@ -79,13 +79,46 @@ pub fn figures(page: &mut Page, summary: &Summary) {
     table(page, columns, rows);
 }
 
-/// A row for each site.
+/// What all the advice would gain.
+pub fn savings(page: &mut Page, summary: &Summary) {
+    let all = &summary.optimistic;
+    if all.calls_saved > 0 {
+        page.gap();
+        let text = format!(
+            "The advice saves {} and {} allocator calls ({}). Estimated time: {}.",
+            counted(all.objects_saved, "object", "objects"),
+            number(all.calls_saved),
+            percent(all.calls_saved_percent),
+            words::seconds(all.seconds_saved)
+        );
+        page.paragraph(BOLD, &text);
+    }
+}
+
+/// A row for each site, with what it allocates.
 pub fn site_table<'a>(page: &mut Page, sites: impl Iterator<Item = &'a Site>) {
+    let figures = |site: &Site| [number(site.objects), bytes(site.bytes)];
+    sites_with(page, sites, ["objects", "bytes"], figures);
+}
+
+/// A row for each site, with what its advice saves.
+pub fn advice_table(page: &mut Page, sites: &[Site]) {
+    let figures = |site: &Site| [site.advice.calls_saved, site.objects].map(number);
+    sites_with(page, sites.iter(), ["calls saved", "objects"], figures);
+}
+
+fn sites_with<'a>(
+    page: &mut Page,
+    sites: impl Iterator<Item = &'a Site>,
+    titles: [&str; 2],
+    figures: fn(&Site) -> [String; 2],
+) {
     let row = |site: &Site| {
+        let [first, second] = figures(site).map(plain);
         let is_mixed = site.deaths.freed > 0 && site.deaths.counted > 0;
         [
-            plain(number(site.objects)),
-            plain(bytes(site.bytes)),
+            first,
+            second,
             (
                 verdict_style(site.verdict),
                 words::verdict(site.verdict).into(),
@@ -100,8 +133,8 @@ pub fn site_table<'a>(page: &mut Page, sites: impl Iterator<Item = &'a Site>) {
         ]
     };
     let columns = [
-        ("objects", Column::Number),
-        ("bytes", Column::SpareNumber),
+        (titles[0], Column::Number),
+        (titles[1], Column::SpareNumber),
         ("verdict", Column::Text),
         ("deaths", Column::Text),
         ("advice", Column::Text),
@@ -111,6 +144,23 @@ pub fn site_table<'a>(page: &mut Page, sites: impl Iterator<Item = &'a Site>) {
     if !rows.is_empty() {
         table(page, columns, rows);
     }
+}
+
+/// What to do at a site, after the call that it goes through.
+pub fn advice(page: &mut Page, site: &Site) {
+    let call = site
+        .call
+        .as_ref()
+        .map(|call| format!("{call}: "))
+        .unwrap_or_default();
+    let calls = match site.advice.kind {
+        AdviceKind::None => format!(" ({} calls)", number(site.calls)),
+        _ => String::new(),
+    };
+    page.paragraph(
+        PLAIN,
+        &format!("{}{calls}: {call}{}", site.location, site.advice.text),
+    );
 }
 
 /// A row for each process.

@@ -3,6 +3,7 @@
 use super::{Screen, printable};
 use crate::Verdict;
 use anstyle::{AnsiColor, Style};
+use textwrap::core::Word;
 
 pub const PLAIN: Style = Style::new();
 pub const BOLD: Style = Style::new().bold();
@@ -10,7 +11,7 @@ pub const DIM: Style = Style::new().dimmed();
 pub const GRAVE: Style = AnsiColor::Red.on_default().bold();
 
 /// Below this, fitting the screen would leave nothing to read.
-const NARROWEST: usize = 24;
+pub const NARROWEST: usize = 24;
 
 pub fn verdict_style(verdict: Verdict) -> Style {
     match verdict {
@@ -18,6 +19,21 @@ pub fn verdict_style(verdict: Verdict) -> Style {
         Verdict::Optimistic => AnsiColor::Yellow.on_default(),
         Verdict::NotStackable => PLAIN,
     }
+}
+
+/// Breaks lines at spaces, but not at those in code, which people copy.
+pub fn wrapping<'a>(width: usize) -> textwrap::Options<'a> {
+    fn words(line: &str) -> Box<dyn Iterator<Item = Word<'_>> + '_> {
+        let mut in_code = false;
+        let ends_word = move |letter| {
+            in_code ^= letter == '`';
+            letter == ' ' && !in_code
+        };
+        Box::new(line.split_inclusive(ends_word).map(Word::from))
+    }
+    textwrap::Options::new(width)
+        .word_separator(textwrap::WordSeparator::Custom(words))
+        .word_splitter(textwrap::WordSplitter::NoHyphenation)
 }
 
 pub struct Page {
@@ -71,10 +87,9 @@ impl Page {
     /// A paragraph that starts after `indent`.
     pub fn indented(&mut self, style: Style, indent: &str, text: &str) {
         let later = format!("{indent}  ");
-        let options = textwrap::Options::new(self.width)
+        let options = wrapping(self.width)
             .initial_indent(indent)
-            .subsequent_indent(&later)
-            .word_splitter(textwrap::WordSplitter::NoHyphenation);
+            .subsequent_indent(&later);
         if !text.is_empty() {
             for line in textwrap::wrap(&printable(text), options) {
                 self.line(&[(style, line.into_owned())]);
