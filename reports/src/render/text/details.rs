@@ -9,7 +9,7 @@ const MOST_NAMES: usize = 4;
 
 pub fn site(page: &mut Page, site: &Site) {
     page.gap();
-    let call = site.call.as_ref().map(|call| format!(", through {call}"));
+    let call = (site.via.as_ref().and(site.call.as_ref())).map(|call| format!(", through {call}"));
     let title = format!(
         "{} in {}{}",
         site.location,
