@@ -3,6 +3,7 @@
 #![deny(unsafe_code)]
 
 mod commands;
+mod comparing;
 mod failure;
 mod launch;
 mod output;

@@ -3,9 +3,12 @@
 use crate::failure::Failure;
 use anstream::stream::RawStream;
 use anstream::{AutoStream, ColorChoice};
+use stackable_reports::Profile;
 use stackable_reports::render::text::Screen;
+use std::fs::Permissions;
 use std::io::{self, ErrorKind, Write};
 use std::os::fd::AsFd;
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::{env, fs};
 
@@ -25,6 +28,17 @@ pub fn write(file: Option<&Path>, bytes: &[u8]) -> Result<(), Failure> {
         }
         _ => Ok(()),
     }
+}
+
+/// Replaces the file only with a whole profile.
+pub fn save(profile: &Profile, path: &Path) -> io::Result<()> {
+    let mut file = tempfile::Builder::new()
+        // As for any new file, the umask then applies.
+        .permissions(Permissions::from_mode(0o666))
+        .tempfile_in(path.parent().unwrap_or(path))?;
+    profile.save(&mut file)?;
+    file.persist(path)?;
+    Ok(())
 }
 
 /// The size of the terminal behind `stream`, and whether it wants colour. `COLUMNS` and `LINES`

@@ -15,12 +15,14 @@
 
 #![forbid(unsafe_code)]
 
+mod align;
 mod analysis;
 mod code;
 pub mod compare;
 mod error;
 mod finish;
 mod intern;
+mod merge;
 mod profile;
 mod recording;
 pub mod render;
@@ -30,5 +32,6 @@ mod words;
 
 pub use analysis::{Options, analyse};
 pub use error::{Defect, Error};
+pub use merge::Merger;
 pub use profile::{Exit, Launch, Profile};
 pub use report::*;

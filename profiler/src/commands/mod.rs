@@ -2,10 +2,13 @@
 //! arguments are the help text.
 
 mod cargo;
+mod check;
 mod completions;
+mod diff;
 mod explain;
 mod flamegraph;
 mod man;
+mod merge;
 mod report;
 mod run;
 mod shim;
@@ -14,7 +17,8 @@ use crate::failure::Failure;
 use clap::{Parser, Subcommand};
 use std::process::ExitCode;
 
-const HELP: &str = "{about-with-newline}\n{before-help}{usage-heading} {usage}\n\n{all-args}";
+const HELP: &str =
+    "{about-with-newline}\n{before-help}{usage-heading} {usage}\n\n{all-args}{after-help}";
 
 const EXAMPLES: &str = "\
 Examples:
@@ -47,6 +51,15 @@ pub enum Command {
     /// Draw the sites of profiles as a flame graph, coloured by verdict
     #[command(help_template = HELP, before_help = flamegraph::EXAMPLES)]
     Flamegraph(flamegraph::Arguments),
+    /// Show the sites that a change has fixed, added or grown
+    #[command(help_template = HELP, before_help = diff::EXAMPLES)]
+    Diff(diff::Arguments),
+    /// Fail if avoidable allocations pass a budget or a baseline
+    #[command(help_template = HELP, before_help = check::EXAMPLES, after_help = check::STATUSES)]
+    Check(check::Arguments),
+    /// Add profiles up into one file
+    #[command(help_template = HELP, before_help = merge::EXAMPLES)]
+    Merge(merge::Arguments),
     /// Print the path of the library to preload by hand
     #[command(help_template = HELP, before_help = shim::EXAMPLES)]
     Shim,
@@ -69,6 +82,9 @@ impl Command {
             Command::Shim => shim::run(),
             Command::Cargo(arguments) => cargo::run(arguments),
             Command::Completions(arguments) => completions::run(arguments),
+            Command::Merge(arguments) => merge::run(arguments),
+            Command::Diff(arguments) => diff::run(arguments),
+            Command::Check(arguments) => check::run(arguments),
             Command::Man => man::run(),
         }
     }

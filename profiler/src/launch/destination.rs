@@ -50,7 +50,7 @@ impl Destination {
     /// Gives the recording the profile's name. A file that had it becomes `NAME.old`.
     pub fn publish(&mut self) {
         if fs::metadata(&self.profile).is_ok_and(|file| file.len() > 0) {
-            let earlier = with_suffix(&self.profile, ".old");
+            let earlier = earlier_name(&self.profile);
             self.earlier = fs::rename(&self.profile, &earlier)
                 .is_ok()
                 .then_some(earlier);
@@ -98,8 +98,13 @@ fn default_name(folder: &Path, program: &OsStr) -> PathBuf {
         .expect("a folder holds fewer files than there are numbers")
 }
 
+/// Where a file is kept when a new profile takes its name.
+pub fn earlier_name(profile: &Path) -> PathBuf {
+    with_suffix(profile, ".old")
+}
+
 /// Follows links, so that renaming replaces the file meant, and never a device.
-fn resolve(path: &Path) -> io::Result<PathBuf> {
+pub fn resolve(path: &Path) -> io::Result<PathBuf> {
     match fs::metadata(path) {
         Ok(file) if file.is_file() => path.canonicalize(),
         Ok(_) => Err(io::Error::other("it is not a regular file")),

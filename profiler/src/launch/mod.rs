@@ -8,6 +8,7 @@ mod program;
 mod supervisor;
 mod survivors;
 
+pub use destination::{earlier_name, resolve};
 pub use options::Options;
 pub use program::check;
 
@@ -20,10 +21,10 @@ use stackable_reports::{Exit, Launch, Profile, analyse};
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::panic;
 use std::path::Path;
 use std::process::{Command, ExitCode};
 use std::time::{Duration, Instant};
-use std::{fs, panic};
 
 /// What to run.
 pub struct Job {
@@ -136,7 +137,7 @@ fn finish(
     if run.no_source {
         profile.drop_source();
     }
-    let saved = save(&profile, destination);
+    let saved = output::save(&profile, &destination.profile);
     let report = analyse(&[profile], &Default::default());
     drop(progress);
     if let Err(error) = saved {
@@ -166,16 +167,5 @@ fn finish(
         );
         let _ = io::stderr().write_all(summary.as_bytes());
     }
-    Ok(())
-}
-
-/// Replaces the recording only with a whole profile.
-fn save(profile: &Profile, destination: &Destination) -> io::Result<()> {
-    let folder = destination.profile.parent().unwrap_or(Path::new("/"));
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    profile.save(&mut file)?;
-    file.as_file()
-        .set_permissions(fs::metadata(&destination.recording)?.permissions())?;
-    file.persist(&destination.profile)?;
     Ok(())
 }

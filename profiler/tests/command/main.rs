@@ -2,9 +2,11 @@
 
 mod blind_spots;
 mod cargo;
+mod comparing;
 mod debug_files;
 mod files;
 mod help;
+mod merging;
 mod refusals;
 mod reports;
 mod shim;
@@ -27,6 +29,42 @@ fn subject_built_with(flags: &str) -> Scratch {
         [source],
     );
     scratch
+}
+
+/// `copy` lets its object escape if the program is given an argument. `twice` has two lines that
+/// read alike, of which the second does the same.
+const EDITABLE: &str = "#include <stdlib.h>
+void *kept;
+int keeps;
+void copy(void) {
+    char *text = malloc(24);
+    if (keeps) kept = text; else free(text);
+}
+void twice(void) {
+    char *block;
+    block = malloc(64);
+    free(block);
+    block = malloc(64);
+    if (keeps) kept = block; else free(block);
+}
+void scratch(void) { free(malloc(100)); }
+int main(int argc, char **argv) {
+    keeps = argc > 1;
+    for (int i = 0; i < 100; i++) copy(), twice();
+    for (int i = 0; i < 10; i++) scratch();
+}
+";
+
+/// Builds `CHECKOUT/app` from `CHECKOUT/src/app.c`, and profiles it into `CHECKOUT.stackable`.
+/// `run` is what follows that name on the command line, with `APP` for the program.
+fn profile_checkout(scratch: &Scratch, checkout: &str, source: &str, flags: &str, run: &str) {
+    scratch.write(format!("{checkout}/src/app.c"), source);
+    let run = run.replace("APP", &format!("{checkout}/app"));
+    let script = format!(
+        "gcc -O0 -fno-builtin {flags} -o {checkout}/app {checkout}/src/app.c \
+         && \"$STACKABLE\" run -o {checkout}.stackable {run}"
+    );
+    scratch.sh(&script).success();
 }
 
 /// Profiles the subject into `out`, and returns once it is ready for a signal.

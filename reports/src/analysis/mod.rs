@@ -27,6 +27,7 @@ use catalogue::Catalogue;
 pub(crate) use catalogue::users_calls;
 use chains::Chains;
 use ownership::Rules;
+pub(crate) use processes::as_merged;
 use std::cmp::Reverse;
 
 /// What steers an analysis. None of it needs a new run.
@@ -109,7 +110,10 @@ pub fn analyse(profiles: &[Profile], options: &Options) -> Result<Report, Error>
         homes: indexes::homes(&sites),
         sources,
         sites,
-        processes: chosen.iter().map(processes::Chosen::describe).collect(),
+        processes: chosen
+            .iter()
+            .flat_map(processes::Chosen::describe)
+            .collect(),
         notes,
         frame_names: names.map(|&name| name.into()).collect(),
     })

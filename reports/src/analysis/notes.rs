@@ -1,9 +1,11 @@
 //! Says what limits a report, why, and what would cure it.
 
 use super::processes::{Chosen, list};
+use crate::align::module_name;
 use crate::profile::{FileFault, Module, Process, blind, file_name};
 use crate::words::number;
 use crate::{End, Note, NoteKind, Profile, Site};
+use rustc_hash::{FxHashMap, FxHashSet};
 use stackable_format::{Role, Stop};
 
 const STOPS: [(Stop, &str); 3] = [
@@ -74,7 +76,13 @@ pub fn notes<'a>(
         || (chosen.iter()).filter(|each| !each.process.finished && each.process.stop == Stop::None);
     // The launcher saw a status, so some image with that pid exited, and it was not this one.
     let vanished = unfinished().filter(|each| matches!(each.end, End::Status(_)));
-    let stripped = users_sites.filter(|site| site.line.is_none() && !site.module.is_empty());
+    let textless: Vec<_> = users_sites.filter(|site| site.source.is_none()).collect();
+    let rebuilt = rebuilt_modules(chosen);
+    let unmatched = textless.iter().map(|site| module_name(&site.module));
+    let unmatched = some(list(unmatched.filter(|name| rebuilt.contains(name))));
+    let stripped = textless
+        .iter()
+        .filter(|site| site.line.is_none() && !site.module.is_empty());
 
     let mut notes = Vec::<Note>::new();
     // `{}` in the text stands for the subject. Without a subject there is nothing to say.
@@ -146,6 +154,13 @@ pub fn notes<'a>(
         "{} could not be read, so its sites have no symbols. Finish the recording where the \
          program ran.",
     );
+    say(
+        NoteKind::MixedBuilds,
+        unmatched,
+        "Several builds of {} are mixed, and sites without source text cannot be matched across \
+         them for sure: such a site may be listed once for each build, with that build's verdict. \
+         Keep the source of -g builds in the profiles, or report on one build.",
+    );
     let is_exec = |each: &&Chosen<'_>| each.end == End::Exec;
     let effect = if counts {
         ", and counted deaths are only optimistic"
@@ -197,6 +212,23 @@ pub fn notes<'a>(
          debug symbols, and run again.",
     );
     notes
+}
+
+/// The names of the modules of which there is more than one build.
+fn rebuilt_modules<'a>(chosen: &[Chosen<'a>]) -> FxHashSet<&'a str> {
+    let mut first = FxHashMap::default();
+    let modules = chosen.iter().flat_map(|Chosen { run, process, .. }| {
+        (process.modules.iter()).map(|&module| &run.modules[module as usize])
+    });
+    let rebuilt = modules.filter_map(|module| {
+        let name = module_name(&module.path);
+        let build = match &module.build_id[..] {
+            [] => module.path.as_bytes(),
+            id => id,
+        };
+        (*first.entry(name).or_insert(build) != build).then_some(name)
+    });
+    rebuilt.collect()
 }
 
 fn some(names: String) -> Option<String> {

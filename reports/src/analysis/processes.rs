@@ -1,7 +1,7 @@
 //! Which processes a report covers, and how each ended.
 
 use super::ownership::globs;
-use crate::profile::{Process, Run, file_name};
+use crate::profile::{Member, Merged, Process, Run, file_name};
 use crate::{End, Error, Profile};
 use rustc_hash::FxHashMap;
 
@@ -18,7 +18,9 @@ pub fn choose<'a>(profiles: &'a [Profile], filters: &[String]) -> Result<Vec<Cho
         .collect();
     let patterns = globs("--process", filters)?;
     let matches = |pattern: &glob::Pattern, process: &Process| {
-        pattern.as_str() == process.pid.to_string()
+        // The objects of processes that were merged cannot be told apart.
+        let mut members = process.merged.iter().flat_map(|it| &it.members);
+        pattern.as_str() == process.pid.to_string() && members.all(|it| it.pid == process.pid)
             || pattern.matches(&process.executable)
             || pattern.matches(file_name(&process.executable))
     };
@@ -52,36 +54,71 @@ fn processes(run: &Run) -> impl Iterator<Item = Chosen<'_>> {
             _ if process.finished => End::Exited,
             _ => End::Unseen,
         };
+        let end = process.merged.as_ref().map_or(end, |it| it.end);
         Chosen { run, process, end }
     })
 }
 
 impl Chosen<'_> {
-    pub fn describe(&self) -> crate::Process {
+    /// The processes that it stands for.
+    pub fn members(&self) -> Vec<Member> {
         let process = self.process;
-        crate::Process {
+        let alone = || Member {
             pid: process.pid,
             parent: process.parent,
-            executable: process.executable.clone(),
             objects: process.cohorts.iter().map(|cohort| cohort.objects).sum(),
             bytes: process.cohorts.iter().map(|cohort| cohort.bytes).sum(),
-            quick: process.quick,
+        };
+        (process.merged.as_ref()).map_or_else(|| vec![alone()], |it| it.members.clone())
+    }
+
+    pub fn describe(&self) -> impl Iterator<Item = crate::Process> {
+        self.members().into_iter().map(|member| crate::Process {
+            pid: member.pid,
+            parent: member.parent,
+            executable: self.process.executable.clone(),
+            objects: member.objects,
+            bytes: member.bytes,
+            quick: self.process.quick,
             end: self.end,
+        })
+    }
+}
+
+/// Each process of a run, as a merged profile would keep it.
+pub fn as_merged(run: &Run) -> impl Iterator<Item = Merged> {
+    processes(run).map(|each| Merged {
+        command: each.command(true).into(),
+        end: each.end,
+        members: each.members(),
+    })
+}
+
+impl<'a> Chosen<'a> {
+    /// What its launcher ran, or else the run's first process. `is_whole` says that no filter has
+    /// left that out.
+    fn command(&self, is_whole: bool) -> &'a str {
+        match (&self.process.merged, &self.run.launch) {
+            _ if !is_whole => file_name(&self.process.executable),
+            (Some(merged), _) => &merged.command,
+            (None, Some(launch)) => &launch.command,
+            (None, None) => file_name(&self.run.processes[0].executable),
         }
     }
 }
 
-/// What each profile's launcher ran, unless a filter left that out; else its first process.
+/// The distinct commands of the processes.
 pub fn command(chosen: &[Chosen<'_>], profiles: &[Profile]) -> String {
-    list(profiles.iter().filter_map(|Profile(run)| {
-        let own = || chosen.iter().filter(|each| std::ptr::eq(each.run, run));
-        match &run.launch {
-            Some(launch) if own().count() == run.processes.len() => Some(launch.command.as_str()),
-            _ => own()
-                .next()
-                .map(|first| file_name(&first.process.executable)),
-        }
-    }))
+    let idle = profiles
+        .iter()
+        .filter(|Profile(run)| run.processes.is_empty());
+    let idle = idle.filter_map(|Profile(run)| Some(run.launch.as_ref()?.command.as_str()));
+    let runs = chosen.chunk_by(|left, right| std::ptr::eq(left.run, right.run));
+    let commands = runs.flat_map(|own| {
+        let is_whole = own.len() == own[0].run.processes.len();
+        own.iter().map(move |each| each.command(is_whole))
+    });
+    list(commands.chain(idle))
 }
 
 /// The first few distinct names, joined by commas.

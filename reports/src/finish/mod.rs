@@ -61,6 +61,7 @@ pub fn finish(mut recording: Recording, written: Option<SystemTime>) -> Result<R
             stop: if recording.short { Stop::File } else { stop },
             modules: module_ids,
             contexts: tree.into_contexts(),
+            merged: None,
             cohorts,
         };
         if recorded.own_malloc == 0 && recorded.forked == 0 {

@@ -3,6 +3,7 @@
 //! Every `u32` that names something is an index, which `validate` has checked.
 
 use super::Launch;
+use crate::End;
 use serde::{Deserialize, Serialize};
 use stackable_format::{Ending, Escape, Event, LIFETIME_CLASSES, Role, Stop};
 
@@ -53,7 +54,7 @@ pub struct Source {
 }
 
 /// An ELF file, however many processes loaded it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Module {
     pub path: String,
     pub build_id: Vec<u8>,
@@ -67,7 +68,7 @@ pub struct Module {
 }
 
 /// What kept a module's file from being used when the recording was finished.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum FileFault {
     Unreadable,
     Changed,
@@ -76,7 +77,7 @@ pub enum FileFault {
 }
 
 /// The address just after a call, or after a jump that ended a function.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Place {
     /// `None` for generated code.
     pub module: Option<u32>,
@@ -91,7 +92,7 @@ pub struct Place {
 }
 
 /// What the innermost call of a place that allocates for a container has an array of.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Element {
     /// The level of that call.
     pub level: u16,
@@ -100,7 +101,7 @@ pub struct Element {
 }
 
 /// A function, and the line that it has reached.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Call {
     pub function: u32,
     pub file: Option<u32>,
@@ -109,7 +110,9 @@ pub struct Call {
 
 /// Where the machine function gets the size that it asks for at a place. Where paths differ, the
 /// greatest holds.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub enum SizeOrigin {
     /// It is not known which argument of the call is a size, if any is.
     #[default]
@@ -136,6 +139,37 @@ pub struct Process {
     /// A parent comes before its children, so within a chain a greater index is farther in.
     pub contexts: Vec<Context>,
     pub cohorts: Vec<Cohort>,
+    pub merged: Option<Merged>,
+}
+
+/// What a process of a merged profile stands for. Its `pid` and `parent` are its first member's.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Merged {
+    /// What the members' launchers ran.
+    pub command: String,
+    #[serde(with = "StoredEnd")]
+    pub end: End,
+    pub members: Vec<Member>,
+}
+
+/// One of the processes whose objects were added up.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Member {
+    pub pid: u32,
+    pub parent: u32,
+    pub objects: u64,
+    pub bytes: u64,
+}
+
+/// [`End`] without the tags that it has in JSON.
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "End")]
+enum StoredEnd {
+    Status(i32),
+    Signal(i32),
+    Exited,
+    Exec,
+    Unseen,
 }
 
 /// Why some of a process's objects may be out of sight.
@@ -152,7 +186,7 @@ pub mod blind {
 
 /// A frame in the tree of calling contexts. The shim's frames are gone, and the functions that
 /// ended in a jump have theirs back.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Context {
     pub parent: Option<u32>,
     pub place: u32,

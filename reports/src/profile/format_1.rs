@@ -116,6 +116,7 @@ impl From<Process> for super::Process {
             stop: old.stop,
             modules: old.modules,
             contexts: old.contexts,
+            merged: None,
             cohorts: old.cohorts.into_iter().map(Into::into).collect(),
         }
     }

@@ -8,6 +8,7 @@ mod tests;
 mod validate;
 
 pub(crate) use data::*;
+pub(crate) use validate::validate;
 
 use crate::recording::Recording;
 use crate::{Defect, Error, finish};
@@ -63,13 +64,23 @@ impl Profile {
         })
     }
 
+    /// Whether a file starts as a profile or a recording does.
+    pub fn is_at(path: &Path) -> io::Result<bool> {
+        Ok(file::Kind::of(&start(&mut File::open(path)?)?).is_ok())
+    }
+
+    /// Whether it holds no process at all.
+    pub fn is_empty(&self) -> bool {
+        self.0.processes.is_empty() && self.0.lost_processes == 0
+    }
+
     /// `written` is when the bytes last changed: a module that is newer is not the one that ran.
     pub(crate) fn from_bytes(bytes: &[u8], written: Option<SystemTime>) -> Result<Profile, Defect> {
         let run = match file::Kind::of(bytes)? {
             file::Kind::Profile => file::decode(bytes)?,
             file::Kind::Recording => finish::finish(Recording::parse(bytes)?, written)?,
         };
-        validate::validate(&run)?;
+        validate(&run)?;
         Ok(Profile(run))
     }
 
@@ -92,12 +103,16 @@ impl Profile {
 /// Reads no more of a foreign file than it takes to tell.
 fn read(path: &Path) -> io::Result<(Vec<u8>, Option<SystemTime>)> {
     let mut file = File::open(path)?;
-    let mut bytes = Vec::new();
-    (&mut file)
-        .take(file::MAGIC.len() as u64)
-        .read_to_end(&mut bytes)?;
+    let mut bytes = start(&mut file)?;
     if file::Kind::of(&bytes).is_ok() {
         file.read_to_end(&mut bytes)?;
     }
     Ok((bytes, file.metadata()?.modified().ok()))
+}
+
+fn start(file: &mut File) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.take(file::MAGIC.len() as u64)
+        .read_to_end(&mut bytes)?;
+    Ok(bytes)
 }

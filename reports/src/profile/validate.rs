@@ -31,6 +31,8 @@ pub fn validate(run: &Run) -> Result<(), Defect> {
             process.modules.iter().copied().all(is_module),
             "a module is missing",
         )?;
+        let has_members = (process.merged.as_ref()).is_none_or(|it| !it.members.is_empty());
+        require(has_members, "a merged process stands for none")?;
         let is_tree = process.contexts.iter().enumerate().all(|(index, context)| {
             context
                 .parent

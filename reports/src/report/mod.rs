@@ -144,7 +144,7 @@ pub struct Process {
 }
 
 /// How a process ended. It displays as a predicate: "exited with status 3".
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(tag = "kind", content = "number", rename_all = "kebab-case")]
 pub enum End {
     /// The launcher saw it exit with this status.

@@ -33,6 +33,8 @@ pub enum NoteKind {
     LostProcesses,
     /// A module's file was missing or had changed when the recording was finished.
     BinaryChanged,
+    /// Sites that lack their source cannot be matched for sure across the builds that were merged.
+    MixedBuilds,
     /// A process ended without the scan at exit, or has not ended yet.
     NoExitScan,
     /// Some owners are unknown, since frames could not be followed.

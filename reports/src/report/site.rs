@@ -1,7 +1,7 @@
 //! What a report says about one site.
 
 use super::{Advice, Bin, Step};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// A source line in an owner, or a module and offset where there is no debug information.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -120,7 +120,7 @@ pub struct Caller {
 }
 
 /// The strongest assumption under which a site is stackable.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Verdict {
     /// Under both.

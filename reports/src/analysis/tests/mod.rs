@@ -90,6 +90,7 @@ impl Sketch {
             stop: Stop::None,
             modules: vec![0],
             contexts: contexts.collect(),
+            merged: None,
             cohorts: self.cohorts,
         };
         let places = (1..).zip(self.places.values()).map(|(offset, frame)| {

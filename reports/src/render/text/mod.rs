@@ -3,8 +3,8 @@
 mod details;
 mod explain;
 mod overview;
-mod page;
-mod table;
+pub(crate) mod page;
+pub(crate) mod table;
 
 pub use crate::words::printable;
 pub use explain::explain;
