@@ -12,12 +12,11 @@ mod reading;
 mod shim;
 mod system;
 
-use clap::Parser;
 use commands::Arguments;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    Arguments::parse().command.run().unwrap_or_else(|failure| {
+    Arguments::read().command.run().unwrap_or_else(|failure| {
         failure::say(&failure);
         ExitCode::from(failure.status)
     })

@@ -92,12 +92,17 @@ pub fn distinguishing_parts<'a, K: Copy + Eq + Hash>(
 /// What all builds of a module are called: its file name, without a version or Cargo's hash.
 pub fn module_name(path: &str) -> &str {
     let name = file_name(path);
-    let is_hash = |text: &str| text.len() == 16 && text.bytes().all(|it| it.is_ascii_hexdigit());
-    match (name.rsplit_once('-'), name.find(".so.")) {
-        (Some((stem, hash)), _) if is_hash(hash) => stem,
+    match (without_hash(name), name.find(".so.")) {
+        (Some(stem), _) => stem,
         (_, Some(end)) => &name[..end + ".so".len()],
         _ => name,
     }
+}
+
+/// The start of a name that Cargo has ended with a hash.
+pub fn without_hash(name: &str) -> Option<&str> {
+    let (stem, hash) = name.rsplit_once('-')?;
+    (hash.len() == 16 && hash.bytes().all(|it| it.is_ascii_hexdigit())).then_some(stem)
 }
 
 #[cfg(test)]

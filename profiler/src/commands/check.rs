@@ -29,21 +29,27 @@ const CANNOT_CHECK: u8 = 3;
 
 #[derive(Debug, Args)]
 #[command(group = ArgGroup::new("limits").required(true).multiple(true))]
+#[command(override_usage = "stackable check [OPTIONS] <LIMIT>... <PROFILE>...")]
 pub struct Arguments {
     /// The most avoidable objects, as a number or a share of all objects
-    #[arg(long, value_name = "N|N%", group = "limits")]
+    #[arg(long, value_name = "N|N%", group = "limits", help_heading = "Limits")]
     max: Vec<Amount>,
     /// The same for each site
-    #[arg(long, value_name = "N|N%", group = "limits")]
+    #[arg(long, value_name = "N|N%", group = "limits", help_heading = "Limits")]
     max_per_site: Vec<Amount>,
     /// Allow no site more avoidable objects than it has in this baseline file, profile or folder
-    #[arg(long, value_name = "FILE", group = "limits")]
+    #[arg(long, value_name = "FILE", group = "limits", help_heading = "Limits")]
     baseline: Option<PathBuf>,
     /// By how much each site, and all together, may pass the baseline; of two, the larger holds
-    #[arg(long, value_name = "N|N%", requires = "baseline")]
+    #[arg(
+        long,
+        value_name = "N|N%",
+        requires = "baseline",
+        help_heading = "Limits"
+    )]
     tolerance: Vec<Amount>,
     /// Write a small baseline file to commit, and check nothing
-    #[arg(long, value_name = "FILE", group = "limits",
+    #[arg(long, value_name = "FILE", group = "limits", help_heading = "Limits",
           conflicts_with_all = ["max", "max_per_site", "baseline", "format", "output", "all"])]
     write_baseline: Option<PathBuf>,
     /// Count only advice that holds even if native code keeps what it is handed

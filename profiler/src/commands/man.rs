@@ -105,14 +105,12 @@ fn section(command: &Command, page: &mut Vec<u8>) -> io::Result<()> {
 
 /// Each example, with its comment below it: a page is narrower than the help.
 fn examples<'a>(roff: &'a mut Roff, command: &Command) -> &'a mut Roff {
-    let examples = command.get_before_help().unwrap_or_default().to_string();
     roff.control("SS", ["EXAMPLES"]);
-    for line in examples.lines().skip(1).map(str::trim) {
-        let (example, comment) = line.split_once("  ").unwrap_or((line, ""));
+    for (example, comment) in super::examples::of(command) {
         roff.control("IP", ["\"\"", "0"]).text([bold(example)]);
         if !comment.is_empty() {
             roff.control("RS", ["4"])
-                .text([roman(comment.trim())])
+                .text([roman(comment)])
                 .control("RE", []);
         }
     }

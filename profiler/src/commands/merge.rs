@@ -17,6 +17,7 @@ Examples:
   stackable merge -o app.stackable app.recording        Gives a recording its symbols";
 
 #[derive(Debug, Args)]
+#[command(override_usage = "stackable merge [OPTIONS] -o <PROFILE> <PROFILE>...")]
 pub struct Arguments {
     /// The merged profile; an earlier one becomes PROFILE.old
     #[arg(short, long, value_name = "PROFILE")]

@@ -5,6 +5,7 @@ mod cargo;
 mod check;
 mod completions;
 mod diff;
+mod examples;
 mod explain;
 mod flamegraph;
 mod man;
@@ -14,7 +15,9 @@ mod run;
 mod shim;
 
 use crate::failure::Failure;
-use clap::{Parser, Subcommand};
+use crate::output;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use std::io;
 use std::process::ExitCode;
 
 const HELP: &str =
@@ -69,6 +72,15 @@ pub enum Command {
     /// Print the manual page
     #[command(help_template = HELP, before_help = man::EXAMPLES)]
     Man,
+}
+
+impl Arguments {
+    /// Reads the command line, or prints help or an error and exits.
+    pub fn read() -> Arguments {
+        let mut command = examples::fit(Self::command(), output::screen(&io::stdout()).width);
+        let matches = command.get_matches_mut();
+        Self::from_arg_matches(&matches).unwrap_or_else(|error| error.format(&mut command).exit())
+    }
 }
 
 impl Command {

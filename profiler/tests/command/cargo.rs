@@ -32,7 +32,7 @@ harness = false
 const MAIN: &str = r#"
 fn main() {
     in_app();
-    registry::nested::deep::in_member();
+    registry::nested::more::deep::in_member();
     println!("{:?} {} {}", std::env::args().skip(1).collect::<Vec<_>>(), cfg!(feature = "more"), cfg!(debug_assertions));
     std::process::exit(std::env::args().count() as i32 - 1);
 }
@@ -52,8 +52,7 @@ fn as_cargo_runs_it() {
 fn fails() { panic!() }
 "#;
 
-const LIBRARY: &str =
-    "pub mod nested { pub mod deep; }\n#[test]\nfn unit() { nested::deep::in_member() }";
+const LIBRARY: &str = "pub mod nested { pub mod more { pub mod deep; } }\n#[test]\nfn unit() { nested::more::deep::in_member() }";
 
 /// Each file gains a function `in_NAME` with one stackable site.
 const SOURCES: [(&str, &str, &str); 6] = [
@@ -62,7 +61,7 @@ const SOURCES: [(&str, &str, &str); 6] = [
     ("app/examples/demo.rs", "demo", "fn main() { in_demo() }"),
     ("app/benches/speed.rs", "bench", "fn main() { in_bench() }"),
     ("app/tests/whole.rs", "test", TEST),
-    ("registry/src/nested/deep.rs", "member", ""),
+    ("registry/src/nested/more/deep.rs", "member", ""),
 ];
 
 struct Workspace(Scratch);

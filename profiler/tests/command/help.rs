@@ -31,8 +31,14 @@ fn help_opens_with_examples_fits_the_screen_and_obeys_no_color() {
             "{command}"
         );
         let narrow = help("COLUMNS=60");
-        let fits = |line: &str| line.len() <= 60 || line.starts_with("Usage:");
+        let fits = |line: &str| line.len() <= 60;
         assert!(narrow.lines().all(fits), "{narrow}");
+        assert!(
+            !narrow
+                .lines()
+                .any(|it| it.contains("stackable ") && it.trim().contains("  ")),
+            "{narrow}"
+        );
         assert!(help("CLICOLOR_FORCE=1").contains('\x1b'));
         assert!(!help("CLICOLOR_FORCE=1 NO_COLOR=1").contains('\x1b'));
     }

@@ -7,6 +7,7 @@ mod debug_files;
 mod files;
 mod help;
 mod merging;
+mod progress;
 mod refusals;
 mod reports;
 mod shim;

@@ -2,6 +2,7 @@
 
 use super::Options;
 use crate::Error;
+use crate::align::without_hash;
 use crate::profile::Module;
 use glob::Pattern;
 use regex_lite::Regex;
@@ -213,9 +214,19 @@ fn registry_crate(file: &str) -> Option<&str> {
         ("/git/checkouts/", 2),
         ("/usr/share/cargo/registry/", 1),
     ];
-    let (start, depth) = (folders.iter())
-        .find_map(|&(folder, depth)| Some((file.find(folder)? + folder.len(), depth)))
-        .filter(|_| file.ends_with(".rs"))?;
+    let starts = folders.into_iter().flat_map(|(folder, depth)| {
+        (file.match_indices(folder)).map(move |(at, _)| (at + folder.len(), depth))
+    });
+    // The user's own folders may have such names too, but Cargo's next one ends in a hash.
+    let is_cargos = |&(start, depth): &(usize, usize)| {
+        depth == 1
+            || file[start..]
+                .split('/')
+                .next()
+                .and_then(without_hash)
+                .is_some()
+    };
+    let (start, depth) = starts.filter(|_| file.ends_with(".rs")).find(is_cargos)?;
     let (end, _) = file[start..].match_indices('/').nth(depth - 1)?;
     Some(&file[..start + end])
 }

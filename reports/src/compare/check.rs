@@ -125,10 +125,13 @@ pub fn obstacles(report: &Report, strictness: Strictness) -> Vec<String> {
         .filter(|it| !matches!(it.end, End::Status(0) | End::Exited | End::Exec));
     if let Some(process) = failed.next().filter(|_| !strictness.allow_failure) {
         let name = file_name(&process.executable);
-        obstacles.push(format!(
-            "{name} {}, so it may have done only part of its work.",
-            process.end
-        ));
+        let end = match process.end {
+            End::Unseen => {
+                "was killed, is still running or became a program that was not recorded".into()
+            }
+            end => end.to_string(),
+        };
+        obstacles.push(format!("{name} {end}, so some objects may be missing."));
     }
     if strictness.conservative && report.summary.conservative.is_none() {
         obstacles.push("With --quick no advice is conservative. Run without it.".into());

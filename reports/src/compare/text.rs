@@ -135,7 +135,7 @@ pub fn check(check: &Check, screen: Screen, top: usize) -> String {
     page.paragraph(
         style,
         &format!(
-            "{outcome}: {} of {} ({share}) are avoidable{}.",
+            "{outcome}: {} avoidable of {} ({share}){}.",
             number(check.avoidable),
             counted(check.objects, "object", "objects"),
             baseline.unwrap_or_default(),

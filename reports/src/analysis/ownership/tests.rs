@@ -2,7 +2,7 @@ use super::Class::{Dependency, Runtime, User};
 use super::*;
 use stackable_format::Role;
 
-const REGISTRY: &str = "/home/ann/.cargo/registry/src/index-1949";
+const REGISTRY: &str = "/home/ann/.cargo/registry/src/index-1949cf8c6b5b557f";
 
 fn module(path: &str, is_program: bool) -> Module {
     Module {
