@@ -17,6 +17,7 @@ pub const EXAMPLES: &str = "\
 Examples:
   stackable report app.stackable                        One screen
   stackable report --all --details app.stackable        Every site, with its reasons
+  stackable report -o app.html app.stackable            A page with source and a flame graph
   stackable report -o app.sarif app.stackable           The advice, for code scanning
   stackable report --format json a.stackable b.stackable  Two runs as one, for a script
   stackable report --process cc1 make.stackable         One program of a build";
@@ -55,6 +56,8 @@ pub struct Arguments {
 pub enum Format {
     /// For a terminal
     Text,
+    /// One page that works offline, for a browser (.html)
+    Html,
     /// Everything, for a script
     Json,
     /// A row for each site, for a spreadsheet (.csv)
@@ -69,6 +72,8 @@ pub enum Format {
 
 /// Not `.json`: the manual has promised text for that without `--format`.
 const EXTENSIONS: &[(&str, Format)] = &[
+    (".html", Format::Html),
+    (".htm", Format::Html),
     (".csv", Format::Csv),
     (".sarif", Format::Sarif),
     (".sarif.json", Format::Sarif),
@@ -90,11 +95,10 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Failure> {
     let file = arguments.output.as_deref();
     let format = (arguments.format.or_else(|| Format::of_file(file?))).unwrap_or(Format::Text);
     refuse_idle_options(arguments, format)?;
-    if format == Format::Pprof && file.is_none() && io::stdout().is_terminal() {
-        let cause = "a pprof profile is binary, and stdout is a terminal";
-        return Err(Failure::new(cause).cure("Add -o app.pb.gz.").status(2));
+    if file.is_none() && io::stdout().is_terminal() {
+        refuse_terminal(format)?;
     }
-    let stacks = matches!(format, Format::Folded | Format::Pprof);
+    let stacks = matches!(format, Format::Html | Format::Folded | Format::Pprof);
     let report = arguments.selection.report(file, stacks)?;
     if format != Format::Text {
         say_grave_notes(&report);
@@ -102,6 +106,16 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Failure> {
     let bytes = render(&report, format, arguments).map_err(Failure::new)?;
     output::write(file, &bytes)?;
     Ok(ExitCode::SUCCESS)
+}
+
+fn refuse_terminal(format: Format) -> Result<(), Failure> {
+    let (cause, cure) = match format {
+        Format::Html => ("the page is for a browser", "Add -o app.html."),
+        Format::Pprof => ("a pprof profile is binary", "Add -o app.pb.gz."),
+        _ => return Ok(()),
+    };
+    let cause = format!("{cause}, and stdout is a terminal");
+    Err(Failure::new(cause).cure(cure).status(2))
 }
 
 /// Refuses an option that asks for what the format cannot give.
@@ -141,6 +155,7 @@ fn render(report: &Report, format: Format, arguments: &Arguments) -> io::Result<
     let mut bytes = Vec::new();
     match format {
         Format::Text => bytes = as_text(report, arguments).into(),
+        Format::Html => render::html(report, &mut bytes)?,
         Format::Json => render::json(report, &mut bytes)?,
         Format::Csv => render::csv(&report.sites[..top], &mut bytes)?,
         Format::Sarif => sarif::write(report, &source_root(report, arguments)?, top, &mut bytes)?,

@@ -22,7 +22,14 @@ fn each_site_is_a_row_that_agrees_with_the_json() {
     for (row, site) in all.iter().zip(json.sites()) {
         assert_eq!(row["function"], site.text("function"));
         assert_eq!(row["advice_text"], site.0["advice"]["text"]);
-        for column in ["objects", "bytes", "max_size", "line", "conservative"] {
+        for column in [
+            "objects",
+            "bytes",
+            "calls",
+            "p99_size",
+            "line",
+            "conservative",
+        ] {
             assert_eq!(row[column], site.0[column].to_string(), "{column}");
         }
     }

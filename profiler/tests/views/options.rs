@@ -8,6 +8,7 @@ use std::fs;
 fn the_extension_chooses_the_format_unless_one_is_named() {
     let scratch = subjects::shop("");
     for (options, file, format) in [
+        ("", "a.html", "html"),
         ("", "a.CSV", "csv"),
         ("", "a.sarif", "sarif"),
         ("", "a.sarif.json", "sarif"),
@@ -44,24 +45,21 @@ fn options_that_would_be_ignored_are_refused() {
 }
 
 #[test]
-fn a_terminal_gets_no_binary() {
+fn a_terminal_gets_neither_binary_nor_the_page() {
     let scratch = subjects::shop("");
     let on_terminal =
         "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))";
-    let mut command = scratch.command("python3");
-    command.args([
-        "-c",
-        on_terminal,
-        STACKABLE,
-        "report",
-        "--format",
-        "pprof",
-        "out",
-    ]);
-    assert!(
-        Outcome::of(&mut command)
-            .exited(2)
-            .text()
-            .contains("Add -o app.pb.gz.")
-    );
+    for (format, cure) in [("pprof", "Add -o app.pb.gz."), ("html", "Add -o app.html.")] {
+        let mut command = scratch.command("python3");
+        command.args([
+            "-c",
+            on_terminal,
+            STACKABLE,
+            "report",
+            "--format",
+            format,
+            "out",
+        ]);
+        assert!(Outcome::of(&mut command).exited(2).text().contains(cure));
+    }
 }

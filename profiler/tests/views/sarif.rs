@@ -43,7 +43,9 @@ fn results_have_what_code_scanning_needs() {
     );
     assert_eq!(each(&run, "/level")[..3], ["warning", "warning", "note"]);
     assert_eq!(BTreeSet::from_iter(each(&run, URI)), ["src/shop.c"].into());
-    assert!(each(&run, "/message/text")[0].contains("1,000 objects"));
+    assert!(each(&run, "/message/text")[0].contains("saves 2,000 allocator calls"));
+    let birth = "/codeFlows/0/threadFlows/0/locations/0/location/message/text";
+    assert!(each(&run, birth)[0].starts_with("birth: "));
     let first = &run["results"][0]["locations"][0]["physicalLocation"];
     assert_eq!(first["region"]["startLine"], 9);
     for result in run["results"].as_array().unwrap() {

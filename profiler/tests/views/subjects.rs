@@ -46,3 +46,23 @@ pub fn stripped() -> Scratch {
 pub fn idle() -> Scratch {
     profiled("idle.c", "int main(void) {}", "")
 }
+
+/// 10,000 sites in 1,000 functions, each reached through three callers.
+pub fn crowded() -> Scratch {
+    let (mut source, mut calls) = (
+        String::from("#include <stdlib.h>\nvoid *kept;\n"),
+        String::new(),
+    );
+    for function in 0..1000 {
+        source += &format!("void work_{function}(void) {{\nkept = malloc(8);\n");
+        source.extend((1..10).map(|size| format!("free(malloc({}));\n", function + size)));
+        source += "}\n";
+        calls += &format!("work_{function}();");
+    }
+    source.extend(["a", "b", "c"].map(|caller| format!("void {caller}(void) {{ {calls} }}\n")));
+    profiled(
+        "crowded.c",
+        &(source + "int main(void) { a(); b(); c(); }\n"),
+        "",
+    )
+}

@@ -3,6 +3,7 @@
 mod csv;
 pub mod flamegraph;
 mod folded;
+mod html;
 mod json;
 mod pprof;
 pub mod sarif;
@@ -10,5 +11,6 @@ pub mod text;
 
 pub use self::csv::csv;
 pub use folded::{Weight, folded};
+pub use html::html;
 pub use json::json;
 pub use pprof::pprof;

@@ -6,8 +6,7 @@ mod rules;
 pub use root::Root;
 
 use crate::words::{counted, printable};
-use crate::{Note, Report, Site, Verdict};
-use rustc_hash::FxHashMap;
+use crate::{Note, Report, Site, Step, Verdict};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use std::io::{self, Write};
@@ -17,10 +16,8 @@ const SCHEMA: &str =
 
 /// Writes a result for each of the first `top` sites with advice.
 pub fn write(report: &Report, root: &Root, top: usize, mut writer: impl Write) -> io::Result<()> {
-    let results: Vec<_> = (report.sites.iter().zip(fingerprints(&report.sites, root)))
-        .filter_map(|(site, fingerprint)| result(site, fingerprint, root))
-        .take(top)
-        .collect();
+    let results = report.sites.iter().filter_map(|site| result(site, root));
+    let results: Vec<_> = results.take(top).collect();
     let log = json!({
         "$schema": SCHEMA,
         "version": "2.1.0",
@@ -41,12 +38,13 @@ pub fn write(report: &Report, root: &Root, top: usize, mut writer: impl Write) -
     writeln!(writer, "{log:#}")
 }
 
-fn result(site: &Site, fingerprint: String, root: &Root) -> Option<Value> {
+fn result(site: &Site, root: &Root) -> Option<Value> {
+    let rule = rules::index(site.advice.kind)?;
     let text = format!(
-        "{} {} allocated {} here.",
+        "{} This saves {} in `{}`.",
         site.advice.text,
+        counted(site.advice.calls_saved, "allocator call", "allocator calls"),
         site.function,
-        counted(site.objects, "object", "objects")
     );
     let physical = match (&site.file, site.line) {
         (Some(file), Some(line @ 1..)) => source_line(file, line, root),
@@ -56,7 +54,7 @@ fn result(site: &Site, fingerprint: String, root: &Root) -> Option<Value> {
         }),
     };
     Some(json!({
-        "ruleIndex": rules::index(site.advice.kind)?,
+        "ruleIndex": rule,
         "ruleId": site.advice.kind.name(),
         "level": if site.verdict == Verdict::Conservative { "warning" } else { "note" },
         "message": message(&text),
@@ -64,14 +62,29 @@ fn result(site: &Site, fingerprint: String, root: &Root) -> Option<Value> {
             "physicalLocation": physical,
             "logicalLocations": [{ "fullyQualifiedName": site.function, "kind": "function" }],
         }],
+        "codeFlows": Value::from_iter(code_flow(site, root)),
         // GitHub reads no other key.
-        "partialFingerprints": { "primaryLocationLineHash": fingerprint },
+        "partialFingerprints": { "primaryLocationLineHash": fingerprint(site, root) },
         "properties": {
             "verdict": site.verdict,
             "objects": site.objects,
             "bytes": site.bytes,
+            "callsSaved": site.advice.calls_saved,
         },
     }))
+}
+
+/// The steps that have a source line, if any has.
+fn code_flow(site: &Site, root: &Root) -> Option<Value> {
+    let location = |step: &Step| {
+        let line = step.line.filter(|&line| line > 0)?;
+        Some(json!({ "location": {
+            "physicalLocation": source_line(step.file.as_ref()?, line, root),
+            "message": message(&format!("{}: {}", step.kind.name(), step.text)),
+        } }))
+    };
+    let locations: Vec<_> = site.steps.iter().filter_map(location).collect();
+    (!locations.is_empty()).then(|| json!({ "threadFlows": [{ "locations": locations }] }))
 }
 
 fn source_line(file: &str, line: u32, root: &Root) -> Value {
@@ -91,21 +104,12 @@ fn message(text: &str) -> Value {
     json!({ "text": text })
 }
 
-/// Names each site by its file, its owner and its turn among that owner's sites, so that the name
+/// Names a site by its file, its owner and its turn among that owner's sites, so that the name
 /// outlasts an edit that moves lines and a build in another folder.
-fn fingerprints(sites: &[Site], root: &Root) -> Vec<String> {
-    let mut in_source_order: Vec<_> = sites.iter().enumerate().collect();
-    in_source_order.sort_by_key(|(_, site)| (site.line, site.offset));
-    let mut turns = FxHashMap::<_, u32>::default();
-    let mut fingerprints = vec![String::new(); sites.len()];
-    for (index, site) in in_source_order {
-        let artifact = root.artifact(site.file.as_ref().unwrap_or(&site.module));
-        let digest = Sha256::digest(format!("{}{}", artifact["uri"], site.function));
-        let turn = turns.entry(digest).or_default();
-        *turn += 1;
-        fingerprints[index] = format!("{digest:.16x}:{turn}");
-    }
-    fingerprints
+fn fingerprint(site: &Site, root: &Root) -> String {
+    let artifact = root.artifact(site.file.as_ref().unwrap_or(&site.module));
+    let digest = Sha256::digest(format!("{}{}", artifact["uri"], site.function));
+    format!("{digest:.16x}:{}", site.ordinal + 1)
 }
 
 #[cfg(test)]

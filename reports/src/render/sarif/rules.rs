@@ -30,8 +30,8 @@ const RULES: [(AdviceKind, &str, &str, &str); 4] = [
     (
         AdviceKind::Hoist,
         "HoistToCaller",
-        "A caller could provide this storage",
-        "The objects born here outlive their owner, but die in a near caller.",
+        "Objects that outlive their owner could avoid the heap",
+        "The site is not stackable as it is, but its objects die in a near caller, or few of them escape.",
     ),
 ];
 

@@ -1,0 +1,50 @@
+//! The HTML page in Chromium. Each test here makes a page for a script in `browser/`.
+
+use crate::support::Scratch;
+use crate::{node, report, subjects};
+
+fn browse(scratch: &Scratch, script: &str) {
+    report(scratch, "-o out.html").success();
+    report(scratch, "--format json -o out.json").success();
+    node(scratch, &format!("browser/{script}.js"));
+}
+
+#[test]
+fn each_view_shows_the_report() {
+    browse(&subjects::shop(""), "views");
+}
+
+#[test]
+fn the_keyboard_reaches_everything() {
+    browse(&subjects::shop(""), "keyboard");
+}
+
+#[test]
+fn it_is_accessible_in_light_and_dark_and_on_a_phone() {
+    browse(&subjects::shop(""), "looks");
+}
+
+#[test]
+fn names_and_source_stay_text() {
+    browse(&subjects::hostile(), "hostile");
+}
+
+#[test]
+fn a_quick_profile_has_one_assumption() {
+    browse(&subjects::shop("--quick"), "quick");
+}
+
+#[test]
+fn a_stripped_program_has_every_view_but_source() {
+    browse(&subjects::stripped(), "stripped");
+}
+
+#[test]
+fn a_profile_without_objects_shows_its_warning() {
+    browse(&subjects::idle(), "idle");
+}
+
+#[test]
+fn it_is_quick_with_ten_thousand_sites() {
+    browse(&subjects::crowded(), "crowded");
+}
