@@ -4,7 +4,8 @@ use crate::frames::walk::{self, Start};
 use crate::frames::{context, stacks};
 use crate::modules::elf::Elf;
 use crate::modules::next::{self, FoundObject, Next};
-use crate::objects::{shadow, store};
+use crate::objects::shadow::{self, Grain};
+use crate::objects::store;
 use crate::references::{exit_scan, roots::Exit};
 use crate::settings::{Settings, settings};
 use crate::system::cells::{Flag, Half, Word};
@@ -67,8 +68,18 @@ fn start_hooks() -> Option<()> {
     locate(&LOADER, LOADER_SYMBOL.address())?;
     let allocator = locate(&[Word::new(0), Word::new(0)], MALLOC.address())?;
 
-    shadow::start(allocator.symbol(b"gnu_get_libc_version").is_none())?;
-    store::start(memory::allow_for_limits())?;
+    shadow::start(if allocator.symbol(b"gnu_get_libc_version").is_none() {
+        Grain::PACKED
+    } else if next::definition("GC_malloc").is_some() {
+        Grain::COLLECTOR
+    } else {
+        Grain::GLIBC
+    })?;
+    let table = memory::allow_for_limits();
+    context::start(table / 2)?;
+    if status::counting() {
+        store::start(table)?;
+    }
     program::start()?;
     program::with(|program| program.announce(false));
     thread::watch_exits(thread_ends);

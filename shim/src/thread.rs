@@ -6,6 +6,7 @@ use crate::frames::stacks::{self, Visited};
 use crate::frames::walk::Walked;
 use crate::objects::store::SpareIds;
 use crate::objects::tally::Ledger;
+use crate::objects::witness::Pending;
 use crate::references::{cycles::Schedule, sharing};
 use crate::status;
 use crate::system::cells::{Flag, Half, Word, forever};
@@ -34,6 +35,10 @@ pub struct Thread {
     pub result_dies: bool,
     /// The depths of the frames that may be lent to opaque code.
     pub lent: Vec<u32>,
+    /// What the running hook has yet to record.
+    pub witnessed: Vec<Pending>,
+    /// Room for the counted slots of an object that is moving, by offset.
+    pub carried: Vec<(usize, u32)>,
 }
 
 /// What other threads may know of a [`Thread`].
@@ -55,23 +60,40 @@ pub fn latch() -> &'static Latch {
 
 /// How much a hook's logic may do.
 ///
-/// The frequent hooks first make an [`Attempt`], which needs few registers saved and no state but
-/// the shadow stack. It gives up at anything rare, and the hook then runs again in full, with the
-/// [`Thread`]. So whatever precedes a rare step must be harmless to repeat.
+/// The frequent hooks first take a [`Glance`] and then make an [`Attempt`]. Those need few registers
+/// saved and no state but the shadow stack. Each gives up at what is beyond it, and the same logic
+/// then runs again at the next pace, in the end with the [`Thread`]. So whatever precedes an uncommon
+/// or a rare step must be harmless to repeat.
+///
+/// Only the last pace defers signals. A handler has a stack of its own, and so changes no stamp or
+/// list that the others are changing.
 pub trait Pace {
-    fn rare<R>(&mut self, step: impl FnOnce(&mut Thread) -> R) -> Option<R>;
-}
+    const THOROUGH: bool = true;
 
-/// Signals are not deferred during an attempt. A handler has a stack of its own, and so changes no
-/// count or list that the attempt is changing.
-pub struct Attempt;
+    /// Goes before a step that would cost the common case registers.
+    #[inline(always)]
+    fn uncommon(&self) -> Option<()> {
+        Self::THOROUGH.then_some(())
+    }
 
-impl Pace for Attempt {
+    /// Takes a step that needs the thread's state or the allocator.
     #[inline(always)]
     fn rare<R>(&mut self, _: impl FnOnce(&mut Thread) -> R) -> Option<R> {
         None
     }
 }
+
+#[derive(Default)]
+pub struct Glance;
+
+impl Pace for Glance {
+    const THOROUGH: bool = false;
+}
+
+#[derive(Default)]
+pub struct Attempt;
+
+impl Pace for Attempt {}
 
 impl Pace for Thread {
     #[inline(always)]
@@ -128,7 +150,7 @@ fn attach(local: &Local) {
 
 impl Thread {
     fn new() -> Thread {
-        let nowhere = stacks::make();
+        let nowhere = stacks::nowhere();
         Thread {
             identity: forever(Identity::default()),
             stack: nowhere,
@@ -142,6 +164,8 @@ impl Thread {
             cycles: Schedule::default(),
             result_dies: false,
             lent: Vec::new(),
+            witnessed: Vec::new(),
+            carried: Vec::new(),
         }
     }
 

@@ -7,13 +7,10 @@ pub mod writer;
 use crate::Defect;
 use stackable_format::{
     Births, CHUNK_MAGIC, ChunkHeader, Context, Fate, FileHeader, MAGIC, Module, NativeCall, PAGE,
-    Process, Record, RecordHeader, Sizes, Stop, Witness,
+    Process, Record, RecordHeader, Sizes, Stop, VERSION, Witness,
 };
 use std::collections::BTreeMap;
 use zerocopy::FromBytes;
-
-/// The latest format of recordings that this release reads.
-pub const VERSION: u32 = 2;
 
 /// The records of a whole run.
 #[derive(Debug)]

@@ -30,7 +30,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 /// The first bytes of a recording.
 pub const MAGIC: [u8; 8] = *b"STKBLREC";
 /// The layout of recordings that this release writes.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 /// The first bytes of a chunk.
 pub const CHUNK_MAGIC: [u8; 8] = *b"STKCHUNK";
 /// The unit in which the file grows.

@@ -136,6 +136,26 @@ impl Emitter {
         self.put(Instruction::with2(Code::Lea_r64_m, to, address));
     }
 
+    /// `test register, register`.
+    pub fn test(&mut self, register: Register) {
+        let code = if register.is_gpr32() {
+            Code::Test_rm32_r32
+        } else {
+            Code::Test_rm64_r64
+        };
+        self.put(Instruction::with2(code, register, register));
+    }
+
+    /// `shl`, or `shr` if `bits` is negative.
+    pub fn shift(&mut self, register: Register, bits: i32) {
+        let code = if bits < 0 {
+            Code::Shr_rm64_imm8
+        } else {
+            Code::Shl_rm64_imm8
+        };
+        self.put(Instruction::with2(code, register, bits.unsigned_abs()));
+    }
+
     /// Adds to `rsp`.
     pub fn move_stack(&mut self, bytes: isize) {
         self.lea(Register::RSP, at(Register::RSP, bytes));

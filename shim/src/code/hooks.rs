@@ -2,7 +2,9 @@
 
 use super::emit::Emitter;
 use super::trampoline;
+use crate::frames::walk::Start;
 use crate::references::{barrier, gate};
+use crate::thread::{Attempt, Glance};
 use crate::{frames, status, translate};
 
 #[derive(Clone, Copy, PartialEq, Debug)]
@@ -68,6 +70,13 @@ impl Saved {
         &raw const self.return_address as usize
     }
 
+    /// The call of the trampoline.
+    #[inline(always)]
+    pub fn call(&self) -> Start {
+        // SAFETY: only a running trampoline makes a `Saved`, with the `rbp` that it was called with.
+        unsafe { Start::new(self.slot(), self.rbp) }
+    }
+
     /// One of the six integer arguments of a call.
     #[inline(always)]
     pub fn argument(&self, position: u8) -> usize {
@@ -97,8 +106,8 @@ impl Trampolines {
     pub fn build() -> Option<Trampolines> {
         let mut emitter = Emitter::new(0);
         let mut offsets = Vec::new();
-        let mut add = |hooks: &[Hook], attempt: Option<*const ()>, handler: Handler| {
-            let stages = trampoline::Stages::new(attempt, handler);
+        let mut add = |hooks: &[Hook], attempts: &[*const ()], handler: Handler| {
+            let stages = trampoline::Stages::new(attempts, handler);
             for &hook in hooks {
                 emitter.align(64);
                 offsets.push((hook, emitter.here()));
@@ -111,28 +120,30 @@ impl Trampolines {
                 .map(|kind| [Flags::Dead, Flags::Live].map(kind));
             add(
                 stores.as_flattened(),
-                Some(barrier::attempt_store as _),
+                &[
+                    barrier::attempt_store::<Glance> as _,
+                    barrier::attempt_store::<Attempt> as _,
+                ],
                 barrier::on_store,
             );
             add(
                 &returns,
-                Some(frames::attempt_return as _),
+                &[
+                    frames::attempt_return::<Glance> as _,
+                    frames::attempt_return::<Attempt> as _,
+                ],
                 frames::on_return,
             );
             add(
                 &[Hook::Merge],
-                Some(barrier::attempt_merge as _),
+                &[barrier::attempt_merge as _],
                 barrier::on_merge,
             );
-            add(&[Hook::Gate], None, gate::on_gate);
-            add(&[Hook::Link], None, translate::on_link);
-            add(&[Hook::Miss], None, translate::on_miss);
+            add(&[Hook::Gate], &[], gate::on_gate);
+            add(&[Hook::Link], &[], translate::on_link);
+            add(&[Hook::Miss], &[], translate::on_miss);
         } else {
-            add(
-                &returns,
-                Some(frames::attempt_quick_return as _),
-                frames::on_return,
-            );
+            add(&returns, &[], frames::on_return);
         }
         emitter.align(64);
         Some(Trampolines {

@@ -5,5 +5,6 @@ pub mod emit;
 mod footprint;
 pub mod hooks;
 pub mod interrupted;
+pub mod quick_return;
 mod trampoline;
 pub mod unwind_table;

@@ -7,8 +7,8 @@
 use super::emit::{Emitter, Forward, at, low_table, thread_local};
 use super::footprint::{self, Footprint, SCRATCH};
 use super::hooks::{Handler, Hook, Saved};
-use crate::objects::{record::Object, shadow};
-use crate::status;
+use crate::objects::record::{Object, TAG_BITS};
+use crate::objects::shadow;
 use crate::system::local::{self, Local};
 use crate::system::memory::{ADDRESS_BITS, RED_ZONE};
 use iced_x86::Register::{self, *};
@@ -16,29 +16,39 @@ use iced_x86::{Code, Instruction, MemoryOperand};
 use std::mem::offset_of;
 
 pub struct Stages {
-    attempt: Option<(usize, Footprint)>,
+    attempts: Vec<(usize, Footprint)>,
     handler: (usize, Footprint),
 }
 
 impl Stages {
-    pub fn new(attempt: Option<*const ()>, handler: Handler) -> Stages {
+    /// Only the last of the attempts may be thorough.
+    pub fn new(attempts: &[*const ()], handler: Handler) -> Stages {
         let measured = |function: usize| (function, footprint::of(function));
-        let attempt = attempt.map(|function| measured(function as usize));
         Stages {
-            attempt: attempt.filter(|(_, footprint)| footprint.is_plain),
+            attempts: attempts
+                .iter()
+                .map(|&each| measured(each as usize))
+                .collect(),
             handler: measured(handler as usize),
         }
     }
 
     pub fn emit(&self, emitter: &mut Emitter, hook: Hook) {
-        let is_barrier = matches!(hook, Hook::Store(_) | Hook::Clear(_) | Hook::Merge);
-        if is_barrier || self.attempt.is_some() {
+        if !self.attempts.is_empty() {
             save_rax(emitter, hook);
-            if is_barrier {
+            if matches!(hook, Hook::Store(_) | Hook::Clear(_) | Hook::Merge) {
                 filter(emitter, hook);
             }
-            if let Some((function, footprint)) = &self.attempt {
-                attempt(emitter, hook, *function, footprint);
+            for (number, (function, footprint)) in (1..).zip(&self.attempts) {
+                if footprint.is_plain {
+                    attempt(
+                        emitter,
+                        hook,
+                        *function,
+                        footprint,
+                        number == self.attempts.len(),
+                    );
+                }
             }
             restore_rax(emitter, hook);
         }
@@ -67,10 +77,6 @@ fn finish(emitter: &mut Emitter, hook: Hook) {
     emitter.plain(Code::Retnq);
 }
 
-fn test(emitter: &mut Emitter, register: Register) {
-    emitter.put(Instruction::with2(Code::Test_rm64_r64, register, register));
-}
-
 /// Returns if the store changes nothing: the slot counts for the object that the value points into,
 /// or it counts for none and the value is no address.
 fn filter(emitter: &mut Emitter, hook: Hook) {
@@ -81,20 +87,24 @@ fn filter(emitter: &mut Emitter, hook: Hook) {
             matters.push(emitter.forward(Code::Jne_rel32_64));
         }
         // A wild address must fault at the program's own instruction, not here.
-        let unused = usize::BITS - ADDRESS_BITS;
+        let unused = (usize::BITS - ADDRESS_BITS) as i32;
         emitter.mov(RAX, RDI);
-        emitter.put(Instruction::with2(Code::Shl_rm64_imm8, RAX, unused));
-        emitter.put(Instruction::with2(
-            Code::Shr_rm64_imm8,
-            RAX,
-            unused + shadow::REGION_BITS,
-        ));
+        emitter.shift(RAX, unused);
+        emitter.shift(RAX, -(unused + shadow::REGION_BITS as i32));
         emitter.load(RAX, low_table(shadow::regions(), RAX));
-        test(emitter, RAX);
+        emitter.test(RAX);
         let no_shadow = emitter.forward(Code::Je_rel8_64);
-        emitter.load(RAX, MemoryOperand::with_base_index(RAX, RDI));
-        emitter.put(Instruction::with2(Code::Test_rm32_r32, EAX, EAX));
-        let counted = emitter.forward(Code::Jne_rel8_64);
+        emitter.push(RDX);
+        emitter.put(Instruction::with2(Code::Mov_r32_rm32, EDX, EDI));
+        let in_region = shadow::REGION as u32 - 8;
+        emitter.put(Instruction::with2(Code::And_rm32_imm32, EDX, in_region));
+        emitter.shift(RDX, -1);
+        let slot = MemoryOperand::with_base_index(RAX, RDX);
+        emitter.put(Instruction::with2(Code::Mov_r32_rm32, EDX, slot));
+        // A released slot is negative.
+        emitter.test(EDX);
+        let counted = emitter.forward(Code::Jg_rel8_64);
+        emitter.pop(RDX);
         emitter.bind(no_shadow);
         if let Hook::Store(_) = hook {
             matters.push(unless_number(emitter));
@@ -105,6 +115,7 @@ fn filter(emitter: &mut Emitter, hook: Hook) {
             Hook::Store(_) => finish_if_same_object(emitter, hook),
             _ => emitter.constant(RSI, 0),
         }
+        emitter.pop(RDX);
     } else {
         matters.push(unless_number(emitter));
         finish(emitter, hook);
@@ -137,51 +148,38 @@ fn unless_number(emitter: &mut Emitter) -> Forward {
     address
 }
 
-/// With a slot's reference in `rax`. Cursors and stack pointers are stored far more often than
-/// anything else, and stay within one object.
+/// [`Object::contains`], for the id in `rdx`, which has been pushed. Cursors and stack pointers are
+/// stored far more often than anything else, and stay within one object.
 fn finish_if_same_object(emitter: &mut Emitter, hook: Hook) {
     let field = |offset: usize| at(RDX, offset as isize);
-    emitter.push(RDX);
-    emitter.put(Instruction::with2(Code::Mov_r32_rm32, EDX, EAX));
-    emitter.put(Instruction::with2(
-        Code::Shl_rm64_imm8,
-        RDX,
-        size_of::<Object>().ilog2(),
-    ));
-    emitter.put(Instruction::with2(Code::Shr_rm64_imm8, RAX, 32));
-    emitter.put(Instruction::with2(
-        Code::Cmp_r32_rm32,
-        EAX,
-        field(offset_of!(Object, generation)),
-    ));
-    let stale = emitter.forward(Code::Jne_rel8_64);
+    let (place, reach) = (offset_of!(Object, place), offset_of!(Object, reach));
+    emitter.shift(RDX, size_of::<Object>().ilog2() as i32);
     emitter.mov(RAX, RSI);
-    emitter.put(Instruction::with2(
-        Code::Sub_r64_rm64,
-        RAX,
-        field(offset_of!(Object, start)),
-    ));
-    emitter.put(Instruction::with2(
-        Code::Cmp_r64_rm64,
-        RAX,
-        field(offset_of!(Object, size)),
-    ));
+    emitter.put(Instruction::with2(Code::Sub_r64_rm64, RAX, field(place)));
+    emitter.put(Instruction::with2(Code::Mov_r32_rm32, EDX, field(reach)));
+    emitter.shift(RAX, TAG_BITS as i32);
+    emitter.shift(RDX, TAG_BITS as i32);
+    emitter.put(Instruction::with2(Code::Cmp_r64_rm64, RAX, RDX));
     let outside = emitter.forward(Code::Jae_rel8_64);
     emitter.pop(RDX);
     finish(emitter, hook);
-    emitter.bind(stale);
     emitter.bind(outside);
-    emitter.pop(RDX);
 }
 
 /// Returns if the thread is not lost and the function says that it has done all.
-fn attempt(emitter: &mut Emitter, hook: Hook, function: usize, footprint: &Footprint) {
+fn attempt(
+    emitter: &mut Emitter,
+    hook: Hook,
+    function: usize,
+    footprint: &Footprint,
+    thorough: bool,
+) {
     // The function's parameters are the program's own registers, but for these.
-    let takes_results = matches!(hook, Hook::Return(_)) && status::counting();
-    let (stack, slot, more): (_, _, &[Register]) = match hook {
-        _ if takes_results => (R8, RSI, &[RDI, R9]),
-        Hook::Return(_) => (RDI, RSI, &[]),
-        _ => (RCX, RDX, &[]),
+    let is_return = matches!(hook, Hook::Return(_));
+    let (stack, slot, more): (_, _, &[Register]) = match is_return {
+        true if thorough => (R8, RSI, &[RDI, R9]),
+        true => (R8, RSI, &[RDI]),
+        false => (RCX, RDX, &[]),
     };
     let is_changed = |register: &Register| {
         [&footprint.general[..], &[stack, slot], more]
@@ -195,19 +193,21 @@ fn attempt(emitter: &mut Emitter, hook: Hook, function: usize, footprint: &Footp
         RAX,
         thread_local(local::offset() + offset_of!(Local, stack) as isize),
     );
-    test(emitter, RAX);
+    emitter.test(RAX);
     let lost = emitter.forward(Code::Je_rel8_64);
     saved.iter().for_each(|&register| emitter.push(register));
     emitter.mov(stack, RAX);
     emitter.lea(slot, at(RSP, pushed));
-    if takes_results {
+    if is_return {
         emitter.load(RDI, at(RSP, pushed - 8));
+    }
+    if is_return && thorough {
         emitter.move_stack(-VECTORS);
         emitter.mov(R9, RSP);
         spill_vectors(emitter, R9);
     }
     call(emitter, function);
-    if takes_results {
+    if is_return && thorough {
         emitter.move_stack(VECTORS);
     }
     saved

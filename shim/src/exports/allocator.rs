@@ -5,8 +5,6 @@ use super::Call;
 use crate::frames::site::Found;
 use crate::frames::walk::Start;
 use crate::objects::life::{self, Block};
-use crate::objects::record::state;
-use crate::objects::{self, store::Known};
 use crate::system::local::Local;
 use crate::thread::{self, Thread};
 use crate::{lifecycle, status};
@@ -34,30 +32,23 @@ fn hook(caller: Start, action: impl FnOnce(&mut Thread, &Local, Found)) {
 pub fn born(caller: Start, block: Block) -> usize {
     // The block's parts travel in registers.
     #[inline(never)]
-    fn enter(caller: Start, start: usize, size: usize, traits: u8) -> usize {
+    fn enter<const COUNTING: bool>(caller: Start, start: usize, size: usize, traits: u8) -> usize {
+        let block = Block {
+            start,
+            size,
+            traits,
+        };
         hook(
             caller,
             #[inline(always)]
-            |thread, local, site| {
-                life::birth(
-                    thread,
-                    local,
-                    caller,
-                    site,
-                    Block {
-                        start,
-                        size,
-                        traits,
-                    },
-                )
-            },
+            |thread, local, site| life::birth::<COUNTING>(thread, local, caller, site, block),
         );
         start
     }
-    if block.start == 0 {
-        0
-    } else {
-        enter(caller, block.start, block.size, block.traits)
+    match block.start {
+        0 => 0,
+        start if status::counting() => enter::<true>(caller, start, block.size, block.traits),
+        start => enter::<false>(caller, start, block.size, block.traits),
     }
 }
 
@@ -73,21 +64,22 @@ pub fn allocate(call: Call, size: usize, traits: u8) -> usize {
     )
 }
 
-/// Enters the end of the object at `start`, if it is one: many blocks were never seen. It matters
-/// not who frees it, since an allocator's own call comes second, or inside a `realloc`.
-#[inline(never)]
+#[inline(always)]
 fn end(caller: Start, start: usize) {
-    thread::enter(
-        #[inline(always)]
-        |thread, local| {
-            if let Some(object) =
-                objects::starting_at(start).filter(|object| object.state.get() != state::MOVING)
-            {
-                life::free(thread, local, caller, object);
-            }
-        },
-    );
-    lifecycle::wait_for_exit_scan();
+    #[inline(never)]
+    fn enter<const COUNTING: bool>(caller: Start, start: usize) {
+        thread::enter(
+            #[inline(always)]
+            |thread, local| life::free::<COUNTING>(thread, local, caller, start),
+        );
+        if COUNTING {
+            lifecycle::wait_for_exit_scan();
+        }
+    }
+    match status::counting() {
+        true => enter::<true>(caller, start),
+        false => enter::<false>(caller, start),
+    }
 }
 
 #[inline(always)]
@@ -111,12 +103,9 @@ pub fn reallocate(call: &Call, size: usize, traits: u8) -> usize {
         end(call.caller, old);
         return allocate(*call, size, traits);
     }
-    let mut moving: Option<Known> = None;
+    let mut moving = None;
     hook(call.caller, |thread, local, site| {
-        moving = objects::starting_at(old);
-        moving
-            .into_iter()
-            .for_each(|object| life::begin_move(thread, local, call.caller, site, object));
+        moving = life::begin_move(thread, local, call.caller, site, old)
     });
     lifecycle::wait_for_exit_scan();
     let block = Block {
@@ -126,8 +115,7 @@ pub fn reallocate(call: &Call, size: usize, traits: u8) -> usize {
     };
     match moving {
         None => return born(call.caller, block),
-        Some(object) if block.start == 0 => object.state.set(state::LIVE),
-        Some(object) => thread::enter(|thread, _| life::finish_move(thread, object, block)),
+        Some(moving) => thread::enter(|thread, _| life::finish_move(thread, moving, old, block)),
     }
     block.start
 }

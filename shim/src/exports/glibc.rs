@@ -4,7 +4,7 @@ use super::allocator::{allocate, born, free as release, reallocate};
 use super::{Call, loader, with_caller};
 use crate::objects::life::Block;
 use crate::objects::record::traits::SPACED;
-use crate::objects::shadow;
+use crate::objects::{shadow, witness};
 use crate::references::barrier;
 use crate::system::memory::{self, PAGE};
 use crate::{status, thread};
@@ -52,6 +52,7 @@ pub fn allocate_into(call: Call, traits: u8) -> usize {
             thread::enter(|thread, local| {
                 if !local.is_lost() {
                     barrier::store_slowly(thread, thread.stack, call.caller.slot(), slot, start);
+                    witness::record(thread, call.caller);
                 }
             });
         }

@@ -3,6 +3,7 @@
 use super::{Call, with_caller};
 use crate::frames::walk;
 use crate::modules::next::Next;
+use crate::objects::witness;
 use crate::references::bulk;
 use crate::system::local::local;
 use crate::{status, thread};
@@ -21,6 +22,7 @@ fn sort(real: &Next, [base, count, size, compare, data]: [usize; 5]) {
                 walk::at_event(thread, local, start);
                 // SAFETY: it has just been sorted.
                 unsafe { bulk::copy(thread, start.slot(), base, base, count * size) };
+                witness::record(thread, start);
             });
         });
     }

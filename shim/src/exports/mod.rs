@@ -38,17 +38,31 @@ macro_rules! with_caller {
                 let caller = unsafe { Start::new(slot, rbp) };
                 let call = crate::exports::Call { next: &NEXT, arguments: [first, second, third], caller };
                 let body: fn(crate::exports::Call) -> usize = $body;
-                crate::exports::Answer(body(call), 0)
+                crate::exports::Answer::new(body(call))
             }
         }
     )*};
 }
 use with_caller;
 
-/// An export's result, and a zero for `rdx`. A block's address left there could be taken for a
-/// second result of the function that called the allocator.
+/// An export's result, with zeros for the other return registers. A block's address left in one
+/// could be taken for a result of the function that called the allocator.
 #[repr(C)]
 pub struct Answer(usize, usize);
+
+impl Answer {
+    #[inline(always)]
+    fn new(result: usize) -> Answer {
+        // SAFETY: it only clears the registers that it names.
+        unsafe {
+            std::arch::asm!(
+                "xorps xmm0, xmm0", "xorps xmm1, xmm1",
+                out("xmm0") _, out("xmm1") _, options(nostack, preserves_flags),
+            );
+        }
+        Answer(result, 0)
+    }
+}
 
 /// A call of an export made by [`with_caller`].
 #[derive(Clone, Copy)]

@@ -3,14 +3,17 @@
 use super::fold::{self, Step};
 use super::site::{ReturnSite, UNKNOWN};
 use crate::objects::tally::Tally;
-use crate::system::cells::forever;
-use crate::{program, recording};
+use crate::system::cells::{Half, Link, Short, Word};
+use crate::system::memory;
+use crate::{program, recording, status};
 use rustc_hash::FxHashMap;
-use stackable_format::{self as format, NO_HOME};
+use stackable_format::{self as format, NO_HOME, Stop};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 /// Past this many contexts in a process, new chains keep only their two ends.
 const PLENTY: u32 = 1 << 19;
+/// An id fits in this many bits.
+pub const ID_BITS: u32 = 24;
 
 /// A chain of return sites. It takes one cache line.
 #[repr(C, align(64))]
@@ -22,42 +25,98 @@ pub struct Context {
     /// How many sites at the inner and at the outer end have no gap among them.
     inner_exact: u32,
     outer_exact: u32,
-    parent: Option<&'static Context>,
-    site: &'static ReturnSite,
+    parent: u32,
+    /// The kinds of event that its objects have a witness of.
+    pub witnessed: Short,
+    /// Its root is [`CUT`].
+    is_cut: bool,
+    site: Link<ReturnSite>,
 }
 
 const _: () = assert!(size_of::<Context>() == 64);
 
 /// The empty chain at the start of a thread.
-pub static WHOLE: Context = Context::root();
+pub static WHOLE: Context = Context::root(false);
 /// The empty chain above a frame whose caller cannot be followed.
-pub static CUT: Context = Context::root();
-static LAST_ID: AtomicU32 = AtomicU32::new(0);
+pub static CUT: Context = Context::root(true);
+
+/// The address of the array of contexts, which their ids index, and its length.
+static CONTEXTS: Word = Word::new(0);
+static CAPACITY: Half = Half::new(0);
+/// Lower ids are the roots', or in a forked child the parent's.
+static FIRST_ID: Half = Half::new(1);
+static NEXT_ID: AtomicU32 = AtomicU32::new(1);
+
+/// Reserves up to `length` bytes for contexts.
+pub fn start(length: usize) -> Option<()> {
+    let capacity = (length / size_of::<Context>()).min(1 << ID_BITS);
+    CONTEXTS.set(memory::map_table(capacity * size_of::<Context>())?);
+    CAPACITY.set(capacity as u32);
+    Some(())
+}
+
+/// The context with an id that one of them had.
+#[inline(always)]
+pub fn by_id(id: u32) -> &'static Context {
+    // SAFETY: every id is below the capacity, and zeros are a valid context.
+    unsafe { &*(CONTEXTS.get() as *const Context).add(id as usize) }
+}
+
+/// Whether an id is that of a context of this process.
+#[inline(always)]
+pub fn is_own(id: u32) -> bool {
+    id >= FIRST_ID.get()
+}
+
+fn are_plenty() -> bool {
+    let next = NEXT_ID.load(Relaxed);
+    next - FIRST_ID.get() > PLENTY || next > CAPACITY.get() / 2
+}
 
 impl Context {
-    const fn root() -> Context {
-        let tally = Tally::new();
+    const fn root(is_cut: bool) -> Context {
         Context {
+            tally: Tally::new(),
             id: 0,
-            parent: None,
-            site: &UNKNOWN,
             length: 0,
             inner_exact: 0,
             outer_exact: 0,
-            tally,
+            parent: 0,
+            witnessed: Short::new(0),
+            is_cut,
+            site: Link::none(),
         }
     }
 
-    fn extended(&'static self, id: u32, site: &'static ReturnSite, gap: bool) -> Context {
-        Context {
+    fn extended(&self, id: u32, site: &'static ReturnSite, gap: bool) -> Context {
+        let context = Context {
             id,
-            parent: Some(self),
-            site,
+            parent: self.id,
             length: self.length + 1,
             inner_exact: if gap { 1 } else { self.inner_exact + 1 },
             outer_exact: self.outer_exact + u32::from(!gap && !self.has_gap()),
-            tally: Tally::new(),
-        }
+            ..Context::root(self.is_cut)
+        };
+        context.site.set(Some(site));
+        context
+    }
+
+    fn parent(&self) -> Option<&'static Context> {
+        (self.id != 0).then(|| match (self.parent, self.is_cut) {
+            (0, true) => &CUT,
+            (0, false) => &WHOLE,
+            (id, _) => by_id(id),
+        })
+    }
+
+    fn site(&self) -> &'static ReturnSite {
+        self.site.get().unwrap_or(&UNKNOWN)
+    }
+
+    /// The depth of a birth in it, but for the frames that its gaps leave out.
+    #[inline(always)]
+    pub fn depth(&self) -> u32 {
+        self.length.wrapping_sub(1)
     }
 
     fn follows_gap(&self) -> bool {
@@ -166,11 +225,7 @@ impl Contexts {
             contexts: [&CUT; RUN],
         };
         for (context, site) in run.contexts.iter_mut().zip(sites).rev() {
-            parent = self
-                .edges
-                .get(&edge(parent, site, false))
-                .copied()
-                .unwrap_or_else(|| self.add(parent, site));
+            parent = self.child(parent, site);
             *context = parent;
         }
         let wanted = (self.edges.len() * 4).next_power_of_two().min(RECENT_RUNS);
@@ -180,14 +235,24 @@ impl Contexts {
         &remembered.contexts
     }
 
+    /// The context of a call made in a frame whose callers are `parent`.
+    pub fn child(
+        &mut self,
+        parent: &'static Context,
+        site: &'static ReturnSite,
+    ) -> &'static Context {
+        let known = self.edges.get(&edge(parent, site, false)).copied();
+        known.unwrap_or_else(|| self.add(parent, site))
+    }
+
     #[cold]
     fn add(&mut self, parent: &'static Context, site: &'static ReturnSite) -> &'static Context {
-        let mut nodes: Vec<&'static Context> =
-            std::iter::successors(Some(parent), |node| node.parent).collect();
+        let mut nodes = Vec::with_capacity(parent.length as usize + 1);
+        nodes.extend(std::iter::successors(Some(parent), |node| node.parent()));
         nodes.reverse();
-        let mut steps: Vec<Step> = nodes[1..].iter().map(|node| node.site.function).collect();
-        steps.push(site.function);
-        let dropped = fold::frames_to_drop(&steps, LAST_ID.load(Relaxed) > PLENTY);
+        let sites = nodes[1..].iter().map(|node| node.site()).chain([site]);
+        let steps: Vec<Step> = sites.map(|site| site.function).collect();
+        let dropped = fold::frames_to_drop(&steps, are_plenty());
 
         // Step `n` is node `n + 1`, since the root has none.
         let mut context = nodes[dropped.start];
@@ -195,7 +260,7 @@ impl Contexts {
         for node in &nodes[dropped.end + 1..] {
             context = self.intern(
                 context,
-                node.site,
+                node.site(),
                 std::mem::take(&mut gap) || node.follows_gap(),
             );
         }
@@ -216,7 +281,11 @@ impl Contexts {
                 if !recording::has_process() {
                     program::with(|program| program.announce(true));
                 }
-                let id = LAST_ID.fetch_add(1, Relaxed) + 1;
+                let id = NEXT_ID.fetch_add(1, Relaxed);
+                if id >= CAPACITY.get() {
+                    status::stop(Stop::Memory);
+                    return parent;
+                }
                 let cut = std::ptr::eq(parent, &CUT).into();
                 let record = format::Context {
                     id,
@@ -227,19 +296,23 @@ impl Contexts {
                     reserved: [0; 6],
                 };
                 recording::add(record, &[]);
-                forever(parent.extended(id, site, gap))
+                let place = CONTEXTS.get() + id as usize * size_of::<Context>();
+                // SAFETY: within the array, and nothing has had this id yet.
+                unsafe { (place as *mut Context).write(parent.extended(id, site, gap)) };
+                by_id(id)
             })
     }
 }
 
 /// In a forked child, whose recording starts empty.
 pub fn forget_all() {
-    LAST_ID.store(0, Relaxed);
+    FIRST_ID.set(NEXT_ID.load(Relaxed));
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::system::cells::forever;
 
     fn chain(gaps: &[bool]) -> &'static Context {
         gaps.iter().fold(&WHOLE, |parent, &gap| {

@@ -2,9 +2,9 @@
 
 use super::rule::Rule;
 use super::site::{ReturnSite, UNKNOWN};
-use crate::code::area;
 use crate::code::emit::{NEAR_JUMP, RETURN_MARKER};
-use crate::code::hooks::Hook;
+use crate::code::hooks::{Flags, Hook};
+use crate::code::{area, quick_return};
 use crate::modules::Module;
 use crate::modules::cfi::{self, Exit};
 use crate::program::Program;
@@ -33,8 +33,13 @@ pub fn return_site(program: &mut Program, address: usize) -> ReturnSite {
     let original = match area::original_return(address) {
         Some(original) => original,
         None if watched => {
+            let store = module.point_before(address).map(|point| point.original);
             return ReturnSite {
                 exit: exit_from_hook(module, address),
+                place: store.map_or(UNKNOWN.place, |store| module.place(store + 1)),
+                function: store
+                    .and_then(|store| function_at(module, store))
+                    .unwrap_or(0),
                 ..ReturnSite::unknown()
             };
         }
@@ -95,17 +100,17 @@ fn borrowed_return(program: &mut Program, module: usize, address: usize) -> Retu
 /// The code that a marked frame returns to. Control never depends on the shadow stack: the stub
 /// goes on to its own site, whatever the hook makes of it.
 fn stub(module: &mut Module, original: usize, target: usize) -> Option<usize> {
-    let hook = Hook::Return(stores::flags(
-        &module.path_from(original).collect::<Vec<_>>(),
-    ));
-    module
-        .area
-        .as_mut()?
-        .stub(RETURN_MARKER + 2 * NEAR_JUMP, |emitter, area| {
-            emitter.return_marker(original);
-            emitter.call(area.hook(hook));
-            emitter.jump(target);
-        })
+    let flags = stores::flags(&module.path_from(original).collect::<Vec<_>>());
+    let pops = !status::counting() && flags == Flags::Dead;
+    let size = RETURN_MARKER + 2 * NEAR_JUMP + if pops { quick_return::SIZE } else { 0 };
+    module.area.as_mut()?.stub(size, |emitter, area| {
+        emitter.return_marker(original);
+        if pops {
+            quick_return::emit(emitter, target);
+        }
+        emitter.call(area.hook(Hook::Return(flags)));
+        emitter.jump(target);
+    })
 }
 
 fn function_at(module: &mut Module, address: usize) -> Option<usize> {

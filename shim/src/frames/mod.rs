@@ -17,41 +17,39 @@ use crate::references::deaths::{self, Returned};
 use crate::status;
 use crate::system::cold::aside;
 use crate::system::local::Local;
-use crate::thread::{self, Attempt, Thread};
+use crate::thread::{self, Pace, Thread};
+use site::facts;
 use stack::Stack;
 
-/// Whether the frame at `slot` is the innermost of a stack that outlasts it.
-#[inline(always)]
-fn returns_plainly(stack: &Stack, slot: usize) -> bool {
-    stack.top_slot.get() == slot && stack.depth.get() > 1
-}
-
 /// A marked frame has returned. The stub's call has put its own return address in the same `slot`.
-/// Returns whether that needs no more.
-pub extern "C" fn attempt_return(
+/// Returns whether that needs no more. A pace that is not thorough never looks at `vectors`.
+pub extern "C" fn attempt_return<P: Pace + Default>(
     rax: usize,
     slot: usize,
     rdx: usize,
     rcx: usize,
     stack: &Stack,
-    vectors: &[usize; 4],
+    vectors: *const [usize; 4],
 ) -> bool {
     let values = Returned {
         rax,
         rdx,
         rcx,
-        vectors,
+        // SAFETY: the trampoline has spilled them.
+        vectors: if P::THOROUGH {
+            unsafe { &*vectors }
+        } else {
+            &[0; 4]
+        },
     };
-    (returns_plainly(stack, slot)
-        && stack.top().site().patience.get() == 0
-        && deaths::frame_returns(&mut Attempt, stack, values).is_some())
-    .then(|| stack.pop())
-    .is_some()
-}
-
-/// The same without counts.
-pub extern "C" fn attempt_quick_return(stack: &Stack, slot: usize) -> bool {
-    returns_plainly(stack, slot).then(|| stack.pop()).is_some()
+    let top = stack.top();
+    let done = top.slot.get() == slot
+        && !top.is(facts::OUTERMOST | facts::PATIENT)
+        && deaths::frame_returns(&mut P::default(), stack, top, values).is_some();
+    if done {
+        stack.pop();
+    }
+    done
 }
 
 pub extern "C" fn on_return(_: usize, _: usize, saved: &mut Saved) {
@@ -59,7 +57,7 @@ pub extern "C" fn on_return(_: usize, _: usize, saved: &mut Saved) {
         #[inline(always)]
         |thread, local| {
             let slot = saved.slot();
-            if thread.stack.top_slot.get() != slot && !aside(|| find_frame(thread, local, slot)) {
+            if thread.stack.top_slot() != slot && !aside(|| find_frame(thread, local, slot)) {
                 return local.lose();
             }
             let stack = thread.stack;
@@ -74,7 +72,7 @@ pub extern "C" fn on_return(_: usize, _: usize, saved: &mut Saved) {
             }
             stack.pop();
             local.stack.set(Some(stack));
-            if stack.depth.get() == 0 {
+            if stack.depth() == 0 {
                 local.lose();
                 aside(|| stacks::close(thread));
             }

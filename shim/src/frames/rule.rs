@@ -154,6 +154,12 @@ impl Packed {
         ))
     }
 
+    /// How far above a frame's slot its caller's is, if `rbp` does not come into it.
+    #[inline(always)]
+    pub fn distance(self) -> Option<usize> {
+        (!self.has(Self::FROM_RBP)).then_some(self.0 >> 32)
+    }
+
     /// The same for a common rule, unless that leads above `last`.
     #[inline(always)]
     pub fn step_up_to(

@@ -4,7 +4,8 @@ use super::describe;
 use super::rule::Packed;
 use crate::modules::cfi::Exit;
 use crate::program;
-use crate::system::cells::{Byte, Growing, Half, Link, Word, forever};
+use crate::system::cells::{Byte, Growing, Half, Link, Short, Word, forever};
+use crate::system::cold::cold;
 use crate::translate::registers::Registers;
 use stackable_format::{Place, Role};
 use std::sync::atomic::Ordering::{Acquire, Release};
@@ -66,14 +67,30 @@ pub static UNKNOWN: ReturnSite = ReturnSite::unknown();
 #[repr(align(32))]
 pub struct Entry {
     address: Word,
-    /// The stub, and in its low bits [`NOT_ORDINARY`] and [`NOT_PLAIN`].
-    stub: Word,
     rule: Word,
     site: Link<ReturnSite>,
+    /// How far the stub is from the address, if there is a stub.
+    to_stub: Half,
+    facts: Short,
+    passed_on: Short,
 }
 
-const NOT_ORDINARY: usize = 1;
-const NOT_PLAIN: usize = 2;
+/// What a frame has from the site that it returns to, above the bits of the [`Registers`] that some
+/// caller may use; and what it gains later.
+pub mod facts {
+    /// The site has a native call.
+    pub const NATIVE: u16 = 1 << 9;
+    /// Returns to the site are still searched for dead cycles.
+    pub const PATIENT: u16 = 1 << 10;
+    /// The frame may have candidates or counted slots.
+    pub const LADEN: u16 = 1 << 11;
+    /// Opaque code has been shown an address in the frame.
+    pub const LENT: u16 = 1 << 12;
+    /// The frame is the last of its stack.
+    pub const OUTERMOST: u16 = 1 << 13;
+    pub(super) const ORDINARY: u16 = 1 << 14;
+    pub(super) const PLAIN: u16 = 1 << 15;
+}
 
 pub type Found = &'static Entry;
 
@@ -92,9 +109,10 @@ impl Entry {
         self.site.get().unwrap_or(&UNKNOWN)
     }
 
+    /// The site's stub, which it must have.
     #[inline(always)]
-    pub fn stub(&self) -> usize {
-        self.stub.get() & !(NOT_ORDINARY | NOT_PLAIN)
+    pub fn mark(&self) -> usize {
+        (self.address.get()).wrapping_add_signed(self.to_stub.get() as i32 as isize)
     }
 
     #[inline(always)]
@@ -103,21 +121,34 @@ impl Entry {
     }
 
     /// The address that was looked up is the stub.
-    #[inline(always)]
     pub fn is_mark(&self) -> bool {
-        self.stub() != 0 && self.stub() == self.address.get()
+        self.stub != 0 && self.stub == self.address.get()
     }
 
     /// The site lies in the program's own code, so an allocator's hook needs no more of it.
     #[inline(always)]
     pub fn is_ordinary(&self) -> bool {
-        self.stub.get() & NOT_ORDINARY == 0
+        self.facts.get() & facts::ORDINARY != 0
     }
 
     /// Its frame is not marked but may be, and has a rule of the common kinds.
     #[inline(always)]
     pub fn is_plain(&self) -> bool {
-        self.stub.get() & NOT_PLAIN == 0
+        self.facts.get() & facts::PLAIN != 0
+    }
+
+    /// The [`facts`] of a frame that returns here, given those of its caller.
+    #[inline(always)]
+    pub fn facts_below(&self, caller: u16) -> u16 {
+        self.facts.get() | self.passed_on.get() & caller
+    }
+
+    pub fn set_patience(&self, returns: u8) {
+        if self.site.get().is_some() {
+            self.patience.set(returns);
+            let patient = if returns > 0 { facts::PATIENT } else { 0 };
+            self.facts.set(self.facts.get() & !facts::PATIENT | patient);
+        }
     }
 
     fn fill(&self, address: usize, site: &'static ReturnSite) {
@@ -128,9 +159,17 @@ impl Entry {
         };
         let ordinary = site.role == Some(Role::Watched) && !site.is_native();
         let plain = rule.is_common() && ![0, address].contains(&site.stub);
-        self.stub.set(
-            site.stub | if ordinary { 0 } else { NOT_ORDINARY } | if plain { 0 } else { NOT_PLAIN },
-        );
+        let flags = [
+            (site.native_call != 0, facts::NATIVE),
+            (site.patience.get() > 0, facts::PATIENT),
+            (ordinary, facts::ORDINARY),
+            (plain, facts::PLAIN),
+        ];
+        let flags = flags.iter().filter(|flag| flag.0).map(|flag| flag.1);
+        self.facts.set(site.live.bits() | flags.sum::<u16>());
+        self.passed_on.set(site.passed_on.bits());
+        // A stub lies in the area of its site's module.
+        self.to_stub.set(site.stub.wrapping_sub(address) as u32);
         self.rule.set(rule.0);
         self.site.set(Some(site));
         // The address tells readers that the rest is there.
@@ -140,9 +179,11 @@ impl Entry {
 
 static NO_ENTRY: Entry = Entry {
     address: Word::new(0),
-    stub: Word::new(NOT_ORDINARY | NOT_PLAIN),
     rule: Word::new(0),
     site: Link::none(),
+    to_stub: Half::new(0),
+    facts: Short::new(0),
+    passed_on: Short::new(0),
 };
 pub const NONE: Found = &NO_ENTRY;
 /// An open-addressed table from return addresses, and from their stubs. It is written only under
@@ -152,22 +193,22 @@ static TABLE: Growing<Entry> = Growing::of_one(&NO_ENTRY);
 const FORGOTTEN: usize = usize::MAX;
 static USED: Half = Half::new(0);
 
-#[inline(always)]
-fn first_probe(address: usize) -> usize {
-    address.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40
-}
-
-/// The entry for `address`, or else the empty one where it belongs.
+/// The entry for `address`, or else the empty one where it belongs. The low bits of return
+/// addresses are mixed well enough, and a walk waits for every step of a hash.
 #[inline(always)]
 fn entry<'a>(at: impl Fn(usize) -> &'a Entry, address: usize) -> Result<&'a Entry, &'a Entry> {
-    let mut index = first_probe(address);
+    let mut index = address;
     loop {
         let entry = at(index);
-        match entry.address.0.load(Acquire) {
-            0 => return Err(entry),
-            key if key == address => return Ok(entry),
-            _ => index += 1,
+        let key = entry.address.0.load(Acquire);
+        if key == address {
+            return Ok(entry);
         }
+        cold();
+        if key == 0 {
+            return Err(entry);
+        }
+        index += 1;
     }
 }
 
@@ -204,7 +245,7 @@ fn insert(address: usize, site: &'static ReturnSite) {
         entry.fill(address, site);
     }
     USED.set(USED.get() + 1);
-    while USED.get() as usize * 4 > TABLE.length() {
+    while USED.get() as usize * 8 > TABLE.length() {
         TABLE.double(|old, new| {
             for kept in old
                 .iter()

@@ -1,40 +1,77 @@
 //! The shadow stack: a record of the marked frames on one real stack.
 
 use super::context::{CUT, Context};
-use super::site::{ReturnSite, UNKNOWN};
-use crate::references::candidates::{Candidates, FIRST_LIMIT, List};
-use crate::system::cells::{Byte, Flag, Growing, Half, Link, Short, Word};
+use super::site::{self, Entry, Found};
+use crate::objects::birth::TICK;
+use crate::objects::record::NO_TAG;
+use crate::objects::store::Chain;
+use crate::references::candidates::{Candidates, List};
+use crate::system::cells::{Byte, Flag, Growing, Half, Ref, Short, Word};
+use crate::translate::registers::Registers;
 
 /// A call that was running at some birth, and has not been seen to end.
-#[derive(Default)]
-#[repr(align(64))]
+#[repr(C, align(64))]
 pub struct Frame {
     /// Where its return address is.
     pub slot: Word,
     /// The time of the first birth that it could have seen; never, once it has ended.
     pub serial: Word,
-    site: Link<ReturnSite>,
-    /// What its slot holds while it runs.
-    pub stub: Word,
+    site: Ref<Entry>,
     /// The chain of its callers, down to `site`.
-    pub context: Link<Context>,
+    pub context: Ref<Context>,
+    /// Its [`site::facts`].
+    pub facts: Short,
+    depth: Half,
     /// The lowest of its counted slots, or 0.
     pub lowest_counted: Word,
     pub candidates: List,
-    /// Opaque code has been shown an address in it.
-    pub lent: Flag,
+}
+
+impl Default for Frame {
+    fn default() -> Frame {
+        Frame {
+            slot: Word::new(0),
+            serial: Word::new(0),
+            site: Ref::new(site::NONE),
+            context: Ref::new(&CUT),
+            facts: Short::new(Registers::all().bits()),
+            depth: Half::new(0),
+            lowest_counted: Word::new(0),
+            candidates: List::default(),
+        }
+    }
 }
 
 impl Frame {
-    #[inline(always)]
-    pub fn context(&self) -> &'static Context {
-        self.context.get().unwrap_or(&CUT)
-    }
-
     /// Where it returns to.
     #[inline(always)]
-    pub fn site(&self) -> &'static ReturnSite {
-        self.site.get().unwrap_or(&UNKNOWN)
+    pub fn site(&self) -> Found {
+        self.site.get()
+    }
+
+    #[inline(always)]
+    pub fn depth(&self) -> u32 {
+        self.depth.get()
+    }
+
+    #[inline(always)]
+    pub fn is(&self, facts: u16) -> bool {
+        self.facts.get() & facts != 0
+    }
+
+    #[inline(always)]
+    pub fn becomes(&self, facts: u16) {
+        self.facts.set(self.facts.get() | facts);
+    }
+
+    /// # Safety
+    /// Its stack's array must have a frame that far from it.
+    #[inline(always)]
+    unsafe fn neighbour(&'static self, distance: isize) -> &'static Frame {
+        let address = std::ptr::from_ref(self).expose_provenance();
+        let address = address.wrapping_add_signed(distance * size_of::<Frame>() as isize);
+        // SAFETY: the caller's promise.
+        unsafe { &*std::ptr::with_exposed_provenance(address) }
     }
 }
 
@@ -42,18 +79,25 @@ impl Frame {
 /// older than every object, and is never seen to end.
 ///
 /// Only the thread that runs on the stack changes it, and the counts of objects born on it.
+#[repr(C, align(64))]
 pub struct Stack {
-    pub id: u32,
-    /// How often the record has been given up.
-    pub incarnation: Half,
-    pub depth: Half,
-    /// The slots of the innermost and the outermost frame; 0 without frames.
-    pub top_slot: Word,
+    /// The innermost frame.
+    pub top: Ref<Frame>,
+    /// The slot of the outermost frame; 0 without frames.
     pub base_slot: Word,
-    /// The number of births so far. It never goes back, even when the record is used again.
+    /// A [`TICK`] for each birth so far. It never goes back, even when the record is used again.
     pub clock: Word,
     frames: Growing<Frame>,
+    pub id: u32,
+    /// Its id as records hold it; or a number that none does, if objects born here are not counted.
+    pub tag: u32,
     pub candidates: Candidates,
+    /// The records that barriers on it have given up.
+    pub spent: Chain,
+    /// The lowest address that the real stack may reach, or the highest of all if that is unknown.
+    pub floor: Word,
+    /// How often the record has been given up.
+    pub incarnation: Half,
     /// The kernel's id of the thread that last ran on it.
     pub thread: Half,
     /// A [`Kind`](super::stacks::Kind).
@@ -68,17 +112,26 @@ pub struct Stack {
     pub called: Short,
 }
 
+fn number<'a>(frame: impl Fn(usize) -> &'a Frame, count: usize) {
+    (0..count).for_each(|depth| frame(depth).depth.set(depth as u32));
+}
+
 impl Stack {
-    pub fn new(id: u32) -> Stack {
+    pub fn new(id: u32, counted: bool) -> Stack {
+        let frames = Growing::<Frame>::new(16);
+        number(frames.view(), frames.length());
+        let has_tag = counted && id < NO_TAG.into();
         Stack {
-            id,
-            incarnation: Half::new(0),
-            depth: Half::new(0),
-            top_slot: Word::new(0),
+            top: Ref::new(frames.at(0)),
             base_slot: Word::new(0),
             clock: Word::new(0),
-            frames: Growing::new(16),
+            frames,
+            id,
+            tag: if has_tag { id } else { u32::MAX },
             candidates: Candidates::default(),
+            spent: Chain::default(),
+            floor: Word::new(usize::MAX),
+            incarnation: Half::new(0),
             thread: Half::new(0),
             kind: Byte::new(0),
             shared: Flag::new(false),
@@ -96,59 +149,78 @@ impl Stack {
 
     #[inline(always)]
     pub fn top(&self) -> &'static Frame {
-        self.frame(self.depth.get())
+        self.top.get()
     }
 
-    /// Pushes frames by their slot, stub, site and context. A frame that ended has left no counted
-    /// slot and no candidate.
     #[inline(always)]
-    pub fn push_all(
+    pub fn depth(&self) -> u32 {
+        self.top().depth()
+    }
+
+    /// The slot of the innermost frame; 0 without frames.
+    #[inline(always)]
+    pub fn top_slot(&self) -> usize {
+        self.top().slot.get()
+    }
+
+    /// A time that no birth so far is later than.
+    #[inline(always)]
+    pub fn now(&self) -> usize {
+        self.clock.get() | (TICK - 1)
+    }
+
+    /// Pushes frames by their slot, site and context. A frame that ended has left no counted slot
+    /// and no candidate.
+    #[inline(always)]
+    pub fn push_all<const COUNTING: bool>(
         &self,
-        new: impl ExactSizeIterator<Item = (usize, usize, &'static ReturnSite, &'static Context)>,
+        new: impl ExactSizeIterator<Item = (usize, Found, &'static Context)>,
     ) {
-        let mut depth = self.depth.get() as usize;
-        while depth + new.len() >= self.frames.length() {
+        while self.depth() as usize + new.len() >= self.frames.length() {
             self.grow();
         }
-        let (frames, serial) = (self.frames.view(), self.clock.get() + 1);
-        for (slot, stub, site, context) in new {
-            depth += 1;
-            let frame = frames(depth);
+        let (mut frame, serial) = (self.top(), self.clock.get().wrapping_add(TICK));
+        let mut facts = frame.facts.get();
+        for (slot, site, context) in new {
+            // SAFETY: the array has just been made long enough.
+            frame = unsafe { frame.neighbour(1) };
             frame.slot.set(slot);
-            frame.stub.set(stub);
             frame.serial.set(serial);
-            frame.site.set(Some(site));
-            frame.context.set(Some(context));
-            frame.lent.set(false);
-            frame.candidates.limit.set(FIRST_LIMIT);
+            frame.site.set(site);
+            frame.context.set(context);
+            // Without counts, a frame at one depth always has the same facts.
+            if COUNTING {
+                facts = site.facts_below(facts);
+                frame.facts.set(facts);
+            }
         }
-        self.depth.set(depth as u32);
-        self.top_slot.set(frames(depth).slot.get());
+        self.top.set(frame);
     }
 
     #[cold]
     fn grow(&self) {
         self.frames.double(|old, new| {
+            number(|index| &new[index], new.len());
             for (old, new) in old.iter().zip(new) {
                 new.slot.set(old.slot.get());
                 new.serial.set(old.serial.get());
                 new.site.set(old.site.get());
-                new.stub.set(old.stub.get());
                 new.context.set(old.context.get());
+                new.facts.set(old.facts.get());
                 new.lowest_counted.set(old.lowest_counted.get());
-                new.lent.set(old.lent.get());
                 new.candidates.copy_from(&old.candidates);
             }
         });
+        self.top.set(self.frame(self.depth()));
     }
 
     #[inline(always)]
     pub fn pop(&self) {
-        if let Some(depth) = self.depth.get().checked_sub(1) {
-            let frames = self.frames.view();
-            frames(depth as usize + 1).serial.set(usize::MAX);
-            self.depth.set(depth);
-            self.top_slot.set(frames(depth as usize).slot.get());
+        let top = self.top();
+        if top.depth() > 0 {
+            top.serial.set(usize::MAX);
+            // SAFETY: the array starts at depth 0.
+            self.top.set(unsafe { top.neighbour(-1) });
         }
     }
 
@@ -156,7 +228,7 @@ impl Stack {
     /// too; or 0. It is nearly always one of the first few.
     #[inline(always)]
     fn deepest(&self, from: u32, passes: impl Fn(&Frame) -> bool) -> u32 {
-        let (mut low, mut high) = (0, from.min(self.depth.get()));
+        let (mut low, mut high) = (0, from.min(self.depth()));
         let mut tries = 0;
         while low < high {
             let probe = if tries < 4 {
@@ -184,7 +256,7 @@ impl Stack {
     /// The same, if it takes only a few steps.
     #[inline(always)]
     pub fn near_home(&self, birth: usize, earlier: u32) -> Option<u32> {
-        let mut depth = earlier.min(self.depth.get());
+        let mut depth = earlier.min(self.depth());
         let farthest = depth.saturating_sub(16);
         let frames = self.frames.view();
         while frames(depth as usize).serial.get() > birth {
@@ -216,7 +288,7 @@ impl Stack {
     /// is on this stack at `rsp`. No object's home is younger, so no slot there needs counting.
     #[inline(always)]
     pub fn is_young(&self, address: usize, rsp: usize) -> bool {
-        rsp <= address && address < self.top_slot.get()
+        rsp <= address && address < self.top_slot()
     }
 
     /// Whether `address` lies in this stack, given that the thread is on it at `rsp`.
@@ -238,25 +310,25 @@ mod tests {
         /// Steps: 0 returns, 1 and 2 call, 3 allocates.
         #[test]
         fn the_home_is_the_shallowest_depth_since_the_birth(steps in prop::collection::vec(0..4u8, 0..400)) {
-            let stack = Stack::new(1);
+            let stack = Stack::new(1, true);
             let mut objects: Vec<(usize, u32, u32)> = Vec::new();
             for step in steps {
                 match step {
                     0 => stack.pop(),
                     3 => {
-                        stack.clock.set(stack.clock.get() + 1);
-                        objects.push((stack.clock.get(), stack.depth.get(), stack.depth.get()));
+                        stack.clock.set(stack.clock.get() + TICK);
+                        objects.push((stack.clock.get(), stack.depth(), stack.depth()));
                     }
-                    _ => stack.push_all([(1_000_000 - 64 * stack.depth.get() as usize, 0, &UNKNOWN, &WHOLE)].into_iter()),
+                    _ => stack.push_all::<true>([(1_000_000 - 64 * stack.depth() as usize, site::NONE, &WHOLE)].into_iter()),
                 }
                 for (birth, depth, shallowest) in &mut objects {
-                    *shallowest = stack.depth.get().min(*shallowest);
+                    *shallowest = stack.depth().min(*shallowest);
                     prop_assert_eq!(stack.home(*birth, *depth), *shallowest);
                     prop_assert!(stack.near_home(*birth, *depth).is_none_or(|home| home == *shallowest));
                     prop_assert_eq!(stack.has_run_since(*depth, *birth), depth == shallowest);
                 }
             }
-            for depth in 1..=stack.depth.get() {
+            for depth in 1..=stack.depth() {
                 let slot = stack.frame(depth).slot.get();
                 prop_assert_eq!(stack.frame_at(slot), Some(depth));
                 prop_assert_eq!((stack.frame_at(slot - 8), stack.frame_holding(slot - 8)), (None, depth));

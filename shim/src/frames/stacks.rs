@@ -7,13 +7,13 @@ use super::context::{CUT, WHOLE};
 use super::stack::Stack;
 use crate::objects;
 use crate::references::{deaths, sharing};
+use crate::status;
 use crate::system::cells::{Growing, Link, forever};
 use crate::system::lock::{Latch, Lock};
-use crate::system::{kernel, local};
+use crate::system::real_stack;
 use crate::thread::Thread;
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::LazyLock;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -58,16 +58,15 @@ pub fn all() -> Vec<&'static Stack> {
     REGISTRY.with(|registry| registry.by_base.values().copied().collect())
 }
 
-/// A new, empty stack.
-pub fn make() -> &'static Stack {
-    REGISTRY.with(Registry::make)
+/// A stack that will never have frames. Nothing born there could die by its count.
+pub fn nowhere() -> &'static Stack {
+    REGISTRY.with(|registry| registry.make(false))
 }
 
 impl Registry {
-    fn make(&mut self) -> &'static Stack {
+    fn make(&mut self, counted: bool) -> &'static Stack {
         self.made += 1;
-        let stack = forever(Stack::new(self.made));
-        stack.frame(0).context.set(Some(&CUT));
+        let stack = forever(Stack::new(self.made, counted));
         BY_ID.put(self.made as usize, stack);
         stack
     }
@@ -117,9 +116,11 @@ pub fn abandon_within(memory: Range<usize>) {
 pub fn open(thread: &mut Thread, slots: Range<usize>, kind: Kind) {
     let base = slots.end;
     // The barrier's filter passes only values that have a shadow, and must pass stack addresses.
-    objects::shadow::make_spot(base);
-    let holder = objects::at(base);
-    let kind = if kind == Kind::Nested && (holder.is_some() || !on_thread_stack(base)) {
+    let spot = status::counting().then(|| objects::shadow::make_spot(base));
+    let holder = spot.flatten().and_then(objects::in_spot);
+    // Taking a fiber for a nested stack loses its frames; the opposite would keep frames that have
+    // ended.
+    let kind = if kind == Kind::Nested && (holder.is_some() || !real_stack::may_hold(base)) {
         Kind::Fiber
     } else {
         kind
@@ -129,7 +130,7 @@ pub fn open(thread: &mut Thread, slots: Range<usize>, kind: Kind) {
     }
     let stack = REGISTRY.with(|registry| {
         registry.abandon_within(slots.start..base + 1);
-        let stack = registry.spare.pop().unwrap_or_else(|| registry.make());
+        let stack = registry.spare.pop().unwrap_or_else(|| registry.make(true));
         stack.base_slot.set(base);
         registry.by_base.insert(base, stack);
         stack
@@ -139,30 +140,16 @@ pub fn open(thread: &mut Thread, slots: Range<usize>, kind: Kind) {
     stack
         .frame(0)
         .context
-        .set(Some(if kind == Kind::Thread { &WHOLE } else { &CUT }));
+        .set(if kind == Kind::Thread { &WHOLE } else { &CUT });
+    let floor = holder.map(|holder| holder.start());
+    let floor = floor.or_else(|| (kind == Kind::Thread).then(|| real_stack::floor(base))?);
+    stack.floor.set(floor.unwrap_or(usize::MAX));
     match kind {
         Kind::Fiber => sharing::note_fiber(),
         _ => thread.visited.push((stack, stack.incarnation.get())),
     }
     stack.thread.set(thread.identity.id.get());
     thread.stack = stack;
-}
-
-/// Whether an address could lie in the stack that this thread was started on. Taking a fiber for
-/// a nested stack loses its frames; the opposite would keep frames that have ended.
-fn on_thread_stack(address: usize) -> bool {
-    unsafe extern "C" {
-        static __libc_stack_end: usize;
-    }
-    static SIZE: LazyLock<usize> = LazyLock::new(|| {
-        kernel::limit(libc::RLIMIT_STACK)
-            .unwrap_or(usize::MAX)
-            .clamp(8 << 20, 1 << 30)
-    });
-    // SAFETY: the loader sets it once. Other threads have their control block atop their stack.
-    [unsafe { __libc_stack_end }, local::thread_pointer()]
-        .iter()
-        .any(|top| top.wrapping_sub(address) < *SIZE)
 }
 
 /// Moves the thread to a stack that it has been found to run on.

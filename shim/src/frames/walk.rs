@@ -1,16 +1,18 @@
 //! Brings the shadow stack up to date: unwinds as far as the first marked frame, ends the frames
 //! that are gone, and marks the new ones.
 
-use super::context::{Context, Contexts, RUN, RunKey};
+use super::context::{CUT, Context, Contexts, RUN, RunKey};
 use super::rule::Cursor;
-use super::site::{self, Found, ReturnSite};
-use super::stack::Stack;
+use super::site::{self, Found, ReturnSite, facts};
+use super::stack::{Frame, Stack};
 use super::stacks::{self, Kind};
 use crate::modules::cfi::Exit;
 use crate::references::deaths;
+use crate::status;
 use crate::system::local::Local;
 use crate::system::memory;
 use crate::thread::Thread;
+use stackable_format::Place;
 
 /// A return address that a walk passed, and its slot.
 #[derive(Clone, Copy)]
@@ -82,29 +84,50 @@ enum End {
     Unmarked(Kind),
 }
 
-/// The usual walk: plain frames, no more than a run of them, up to the innermost marked one.
-/// `visit` gets each with its number. Returns how many there were.
+/// The usual walk: plain frames, no more than a run of them, up to the innermost marked one. `first`
+/// is the site of `start`. `visit` gets each frame with its number. Returns how many there were.
+///
+/// Most frames are left from `rsp` alone, so `rbp` is followed only `WITH_RBP`.
 #[inline(always)]
-fn walk_briefly(
+fn walk_briefly<const WITH_RBP: bool>(
     stack: &Stack,
     start: Start,
+    first: Found,
     mut visit: impl FnMut(usize, Walked),
 ) -> Option<usize> {
-    let (top_slot, known) = (stack.top_slot.get(), site::known());
-    let (mut cursor, mut count) = (start.0, 0);
-    while cursor.slot != top_slot {
-        let site = known(read(cursor.slot)).filter(|site| site.is_plain() && count < RUN)?;
-        visit(
-            count,
-            Walked {
-                slot: cursor.slot,
-                site,
-            },
-        );
-        cursor = site.rule().step_up_to(cursor, top_slot, read)?;
-        count += 1;
+    let (top, known) = (stack.top(), site::known());
+    let (top_slot, mut cursor, mut site) = (top.slot.get(), start.0, first);
+    if cursor.slot == top_slot {
+        return is_marked(top).then_some(0);
     }
-    (read(top_slot) == stack.top().stub.get()).then_some(count)
+    for count in 0..RUN {
+        site.is_plain().then_some(())?;
+        let slot = cursor.slot;
+        visit(count, Walked { slot, site });
+        if WITH_RBP {
+            cursor = site.rule().step_up_to(cursor, top_slot, read)?;
+        } else {
+            cursor.slot += site.rule().distance()?;
+        }
+        if cursor.slot >= top_slot {
+            return (cursor.slot == top_slot && is_marked(top)).then_some(count + 1);
+        }
+        site = known(read(cursor.slot))?;
+    }
+    None
+}
+
+/// For a frame whose slot lies in the running stack.
+#[inline(always)]
+fn is_marked(frame: &Frame) -> bool {
+    read(frame.slot.get()) == frame.site().mark()
+}
+
+/// Whether nothing suggests that the shadow stack is out of step with a hook called at `start`.
+#[inline(always)]
+pub fn is_in_step(local: &Local, start: Start) -> bool {
+    let top = local.stack.get().map(Stack::top);
+    top.is_some_and(|top| start.slot() <= top.slot.get() && is_marked(top))
 }
 
 /// Any walk. It collects the unmarked return addresses in `thread.walked`.
@@ -120,7 +143,7 @@ fn walk(thread: &mut Thread, start: Start) -> End {
         {
             return end;
         }
-        if site.stub() == 0 && !thread.walked.is_empty() {
+        if site.stub == 0 && !thread.walked.is_empty() {
             return End::Unmarked(kind_of(site));
         }
         thread.walked.push(Walked {
@@ -137,7 +160,7 @@ fn walk(thread: &mut Thread, start: Start) -> End {
 /// A mark that no stack knows was inherited across a fork, or its stack was abandoned.
 fn find_mark(stack: &'static Stack, slot: usize, site: &ReturnSite) -> Option<End> {
     let (stack, depth) = stacks::find(stack, slot)?;
-    std::ptr::eq(stack.frame(depth).site(), site).then_some(End::Marked(stack, depth))
+    std::ptr::eq(stack.frame(depth).site().site(), site).then_some(End::Marked(stack, depth))
 }
 
 /// The kind of a stack whose outermost return address is `site`.
@@ -156,7 +179,7 @@ pub fn rejoin(thread: &mut Thread, local: &Local, stack: &'static Stack, depth: 
     if !std::ptr::eq(thread.stack, stack) {
         stacks::resume(thread, stack, local.is_lost());
     }
-    if stack.depth.get() > depth {
+    if stack.depth() > depth {
         deaths::skip_frames(thread, depth, local.is_lost());
     }
 }
@@ -181,7 +204,7 @@ fn synchronise(thread: &mut Thread, local: &Local, start: Start, least: usize) {
 /// Marks a run of calls, innermost first, but for the first `spared`. They lie below a frame whose
 /// callers are `parent`. Returns the innermost call's context.
 #[inline(always)]
-fn mark_run(
+fn mark_run<const COUNTING: bool>(
     stack: &Stack,
     contexts: &mut Contexts,
     parent: &'static Context,
@@ -190,73 +213,99 @@ fn mark_run(
     spared: usize,
 ) -> &'static Context {
     let run = contexts.run(parent, key, calls.iter().map(|call| call.site.site()));
-    let frames = calls.iter().zip(run).skip(spared).rev();
-    stack.push_all(frames.map(|(call, &context)| {
+    let frames = (spared..calls.len().min(RUN)).rev().map(|number| {
+        let Walked { slot, site } = calls[number];
         // SAFETY: the slot is a running frame's, and the stub goes on to the address it replaces.
-        unsafe { memory::write(call.slot, call.site.stub()) };
-        (call.slot, call.site.stub(), call.site.site(), context)
-    }));
+        unsafe { memory::write(slot, site.mark()) };
+        (slot, site, run[number])
+    });
+    stack.push_all::<COUNTING>(frames);
     run[0]
 }
 
 /// Marks `thread.walked` but for the innermost `spared`, and returns the innermost one's context.
 fn mark(thread: &mut Thread, spared: usize) -> &'static Context {
-    let mut context = thread.stack.top().context();
+    let stack = thread.stack;
+    let mut context = stack.top().context.get();
+    let mark_run = match status::counting() {
+        true => mark_run::<true>,
+        false => mark_run::<false>,
+    };
     for (number, calls) in thread.walked.chunks(RUN).enumerate().rev() {
         let key = calls
             .iter()
             .fold(RunKey::below(context), |key, call| key.and(call.site));
-        context = mark_run(
-            thread.stack,
-            &mut thread.contexts,
-            context,
-            calls,
-            key,
-            if number == 0 { spared } else { 0 },
-        );
+        let spared = if number == 0 { spared } else { 0 };
+        context = mark_run(stack, &mut thread.contexts, context, calls, key, spared);
     }
+    stack.frame(1).becomes(facts::OUTERMOST);
     context
 }
 
 /// At a birth, marks every running frame. Returns the object's context and its depth.
 #[inline(always)]
-pub fn at_birth(thread: &mut Thread, local: &Local, start: Start) -> (&'static Context, u32) {
+pub fn at_birth<const COUNTING: bool>(
+    thread: &mut Thread,
+    local: &Local,
+    start: Start,
+    first: Found,
+) -> (&'static Context, u32) {
+    let found = at_brief_birth::<COUNTING, false>(thread, start, first);
+    let found = found.unwrap_or_else(|| at_any_birth::<COUNTING>(thread, local, start, first));
+    local.stack.set(Some(thread.stack));
+    found
+}
+
+#[inline(always)]
+fn at_brief_birth<const COUNTING: bool, const WITH_RBP: bool>(
+    thread: &mut Thread,
+    start: Start,
+    first: Found,
+) -> Option<(&'static Context, u32)> {
     let stack = thread.stack;
-    let parent = stack.top().context();
+    let parent = stack.top().context.get();
     let (mut key, calls) = (RunKey::below(parent), &mut thread.brief);
-    let count = walk_briefly(stack, start, |number, call| {
+    let count = walk_briefly::<WITH_RBP>(stack, start, first, |number, call| {
         (key, calls[number]) = (key.and(call.site), call)
     });
-    let Some(count @ 1..) = count else {
-        return at_any_birth(thread, local, start);
-    };
-    local.stack.set(Some(stack));
-    (
-        mark_run(stack, &mut thread.contexts, parent, &calls[..count], key, 1),
-        stack.depth.get(),
-    )
+    let calls = &calls[..count.filter(|&count| count > 0)?];
+    let context = mark_run::<COUNTING>(stack, &mut thread.contexts, parent, calls, key, 1);
+    Some((context, stack.depth()))
 }
 
 #[inline(never)]
-fn at_any_birth(thread: &mut Thread, local: &Local, start: Start) -> (&'static Context, u32) {
-    synchronise(thread, local, start, 2);
-    // With nothing walked, the innermost frame has jumped to the allocator, and is the allocator's.
-    let jumped = thread.walked.is_empty();
-    (
-        mark(thread, 1),
-        thread.stack.depth.get() - u32::from(jumped),
-    )
+fn at_any_birth<const COUNTING: bool>(
+    thread: &mut Thread,
+    local: &Local,
+    start: Start,
+    first: Found,
+) -> (&'static Context, u32) {
+    at_brief_birth::<COUNTING, true>(thread, start, first).unwrap_or_else(|| {
+        synchronise(thread, local, start, 2);
+        // With nothing walked, the innermost frame has jumped to the allocator, and is the
+        // allocator's.
+        let jumped = thread.walked.is_empty();
+        (mark(thread, 1), thread.stack.depth() - u32::from(jumped))
+    })
 }
 
 /// At any other event. Returns the return site in the innermost marked frame, if that made a call.
 #[inline(always)]
 pub fn at_event(thread: &mut Thread, local: &Local, start: Start) -> Found {
-    let (stack, mut outermost) = (thread.stack, site::NONE);
-    if walk_briefly(stack, start, |_, call| outermost = call.site).is_none() {
-        return at_any_event(thread, local, start);
-    }
-    local.stack.set(Some(stack));
-    outermost
+    let found = at_brief_event::<false>(thread, local, start);
+    found.unwrap_or_else(|| at_any_event(thread, local, start))
+}
+
+#[inline(always)]
+fn at_brief_event<const WITH_RBP: bool>(
+    thread: &Thread,
+    local: &Local,
+    start: Start,
+) -> Option<Found> {
+    let (first, mut outermost) = (site::known()(read(start.slot()))?, site::NONE);
+    walk_briefly::<WITH_RBP>(thread.stack, start, first, |_, call| outermost = call.site)?;
+    local.stack.set(Some(thread.stack));
+    Some(outermost)
 }
 
 /// Marks frames only where that saves a long walk next time. It spares the innermost, since
@@ -264,6 +313,9 @@ pub fn at_event(thread: &mut Thread, local: &Local, start: Start) -> Found {
 #[inline(never)]
 fn at_any_event(thread: &mut Thread, local: &Local, start: Start) -> Found {
     const SPARED: usize = 4;
+    if let Some(site) = at_brief_event::<true>(thread, local, start) {
+        return site;
+    }
     synchronise(thread, local, start, RUN);
     if thread.walked.len() >= RUN {
         mark(thread, SPARED);
@@ -277,4 +329,21 @@ pub fn at_gate(thread: &mut Thread, local: &Local, start: Start) {
     const SPARED: usize = 2;
     synchronise(thread, local, start, SPARED + 1);
     mark(thread, SPARED);
+}
+
+/// The chain of the program's calls at a hook. Nothing is marked.
+pub fn chain(thread: &mut Thread, start: Start) -> &'static Context {
+    const MOST_UNMARKED: usize = 64;
+    let top = thread.stack.top();
+    let (mut outer, mut sites) = (&CUT, Vec::new());
+    for call in start.calls().take(MOST_UNMARKED) {
+        if call.slot() == top.slot.get() {
+            outer = top.context.get();
+            break;
+        }
+        // A gate that stands for a native function has no place.
+        sites.extend(Some(call.site().site()).filter(|site| site.place != Place::UNKNOWN));
+    }
+    let child = |parent, site| thread.contexts.child(parent, site);
+    sites.into_iter().rev().fold(outer, child)
 }

@@ -1,34 +1,38 @@
-//! Which object each granule and page of the shadow belongs to.
+//! Writes an object's id into the cells and pages of the shadow.
+//!
+//! An object claims each cell whose last word it covers. So an address belongs to the object of its
+//! page, of its cell or, if a block ends within that cell, of the cell before. Claims are never
+//! taken back, but for the first cell's: that spares the next birth there a look at the record.
 
-use super::shadow::{PAGE, REGION, granule_count, make_spot, pieces, spot};
+use super::shadow::{Grain, PAGE, REGION, make_spot, pieces, spot};
 use crate::system::cells::Half;
 use crate::system::memory;
 use std::ops::Range;
 
-/// The granules of a range of whole granules that is too short to hold a page.
+/// The cells of a range that is too short to hold a page.
 #[derive(Clone, Copy)]
 struct Few {
-    first: usize,
+    first: &'static Half,
     count: usize,
 }
 
 impl Few {
     #[inline(always)]
-    fn of(range: &Range<usize>) -> Option<Few> {
+    fn of(range: &Range<usize>, grain: Grain) -> Option<Few> {
         let length = range.end - range.start;
-        let spot =
-            spot(range.start).filter(|spot| length < PAGE && spot.offset + length <= REGION)?;
+        let spot = spot(range.start)
+            .filter(|spot| length < PAGE && spot.offset() + length + grain.bytes() <= REGION)?;
         Some(Few {
-            first: std::ptr::from_ref(spot.granule()) as usize,
-            count: granule_count(length),
+            first: spot.cell(grain),
+            count: (grain.cell_of(range.end) - grain.cell_of(range.start)).max(1),
         })
     }
 
-    /// Sizes vary at random, so a loop over single granules would be mispredicted half the time.
-    /// This visits them in overlapping fours, or else as first, middle and last.
+    /// Sizes vary at random, so a loop over single cells would be mispredicted half the time. This
+    /// visits them in overlapping fours, or else as first, middle and last.
     #[inline(always)]
     fn each(self, mut four: impl FnMut(usize), mut one: impl FnMut(usize)) {
-        let at = |index: usize| self.first + index * size_of::<Half>();
+        let at = |index: usize| std::ptr::from_ref(self.first) as usize + index * size_of::<Half>();
         if self.count < 4 {
             return [0, self.count / 2, self.count - 1]
                 .into_iter()
@@ -43,131 +47,101 @@ impl Few {
         }
     }
 
+    /// Whether all are blank or have this id.
     #[inline(always)]
-    fn are_vacant(self) -> bool {
-        let (mut wide, mut narrow) = (0u128, 0u32);
-        // SAFETY: all lie in one leaf's granules.
+    fn have_only(self, id: u32) -> bool {
+        let other = |cell: u32| cell != 0 && cell != id;
+        let (mut wide, mut narrow) = (false, false);
+        // SAFETY: all lie in one leaf's cells.
         unsafe {
             self.each(
-                |at| wide |= memory::read::<u128>(at),
-                |at| narrow |= memory::read::<u32>(at),
+                |at| wide |= memory::read::<[u32; 4]>(at).map(other) != [false; 4],
+                |at| narrow |= other(memory::read(at)),
             )
         };
-        wide | u128::from(narrow) == 0
+        !(wide | narrow)
     }
 
     #[inline(always)]
     fn set(self, id: u32) {
-        // SAFETY: all lie in one leaf's granules, and stand for the one object's memory.
+        // SAFETY: all lie in one leaf's cells, and stand for the one object's memory.
         unsafe { self.each(|at| memory::write(at, [id; 4]), |at| memory::write(at, id)) }
     }
 }
 
-/// Gives a range of whole granules to an object. `displaced` first gets each id found in
-/// the way; beneath whole pages only if `thorough`, since that reads as much as the block is long.
+/// Gives a range to an object. `earlier` first gets the ids that were there, which may be those of
+/// objects that still seem to lie in the range: all of them if `thorough`, else that at its start.
 #[inline(always)]
 pub fn claim(
     range: Range<usize>,
+    grain: Grain,
     id: u32,
     thorough: bool,
-    displaced: impl FnMut(u32),
+    mut earlier: impl FnMut(u32),
 ) -> Option<()> {
-    let in_page = |address| spot(address).is_some_and(|spot| spot.page().object.get() != 0);
-    if let Some(few) = Few::of(&range).filter(|few| few.count > 0 && few.are_vacant())
-        && !(thorough && (in_page(range.start) || in_page(range.end - 1)))
-    {
-        few.set(id);
-        return Some(());
+    let Some(few) = Few::of(&range, grain) else {
+        return claim_piecewise(range, grain, id, thorough, earlier);
+    };
+    let first = few.first.get();
+    if first != 0 && first != id {
+        earlier(first);
     }
-    claim_piecewise(range, id, thorough, displaced)
+    let page = |address| spot(address).map_or(0, |spot| spot.page().object.get());
+    if thorough && !(few.have_only(first) && page(range.start) | page(range.end - 1) == 0) {
+        return claim_piecewise(range, grain, id, thorough, earlier);
+    }
+    few.set(id);
+    Some(())
 }
 
 #[inline(never)]
 fn claim_piecewise(
     range: Range<usize>,
+    grain: Grain,
     id: u32,
     thorough: bool,
-    mut displaced: impl FnMut(u32),
+    mut earlier: impl FnMut(u32),
 ) -> Option<()> {
-    for (address, length) in pieces(range) {
+    let start = range.start;
+    let end = range.end.max(start + grain.bytes());
+    let mut last = 0;
+    for (address, length) in pieces(start..end) {
         let spot = make_spot(address)?;
-        let mut vacate = |cell: &Half| match cell.get() {
-            0 => {}
-            other => displaced(other),
+        let mut vacate = |cell: &Half| {
+            if ![0, id, last].contains(&cell.get()) {
+                last = cell.get();
+                earlier(last);
+            }
         };
-        vacate(&spot.page().object);
-        if length == PAGE {
-            if thorough {
-                spot.granules(length).iter().for_each(vacate);
-            }
-            spot.page().object.set(id);
-        } else {
-            for cell in spot.granules(length) {
-                vacate(cell);
-                cell.set(id);
-            }
+        let count = grain.cell_of(address + length) - grain.cell_of(address);
+        // SAFETY: a page's cells are contiguous in the leaf.
+        let cells = unsafe { std::slice::from_raw_parts(spot.cell(grain), count) };
+        if thorough || address == start {
+            vacate(&spot.page().object);
+            let looked_at = if thorough { count } else { count.min(1) };
+            cells[..looked_at].iter().for_each(vacate);
         }
+        spot.page().object.set(if length == PAGE { id } else { 0 });
+        // Beneath whole pages, only the cell before the block's end is ever looked at.
+        let skipped = match length {
+            PAGE if address + PAGE + grain.bytes() > end => count - 1,
+            PAGE => count,
+            _ => 0,
+        };
+        cells[skipped..].iter().for_each(|cell| cell.set(id));
     }
     Some(())
 }
 
-/// Undoes [`claim`] for an object whose memory no other can have yet.
+/// Blanks the first cell of an object that is being freed.
 #[inline(always)]
-pub fn disclaim_whole(range: Range<usize>, id: u32) {
-    match Few::of(&range) {
-        Some(few) => few.set(0),
-        None => disclaim(range, id),
-    }
-}
-
-/// Undoes [`claim`], except where another object has moved in.
-#[inline(never)]
-pub fn disclaim(range: Range<usize>, id: u32) {
-    for (address, length) in pieces(range) {
-        let Some(spot) = spot(address) else { continue };
-        let cells = if length == PAGE {
-            std::slice::from_ref(&spot.page().object)
-        } else {
-            spot.granules(length)
-        };
-        cells
-            .iter()
-            .filter(|cell| cell.get() == id)
-            .for_each(|cell| cell.set(0));
+pub fn disclaim_start(start: usize, grain: Grain) {
+    if let Some(spot) = spot(start) {
+        spot.cell(grain).set(0);
     }
 }
 
 /// How many bytes at the start of two ranges with one start are claimed alike in both.
 pub fn common_pages(one: &Range<usize>, other: &Range<usize>) -> usize {
-    (one.end.min(other.end) & !(PAGE - 1)).saturating_sub(one.start)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::objects::shadow::{Spot, start};
-    use proptest::prelude::*;
-
-    proptest! {
-        #![proptest_config(crate::seeded())]
-
-        #[test]
-        fn an_object_owns_exactly_its_granules(first in 0..200usize, length in 1..5000usize) {
-            static START: std::sync::Once = std::sync::Once::new();
-            START.call_once(|| start(false).unwrap());
-            // Across the boundary between two regions.
-            let range = (7 << 32) - first * 16..(7 << 32) - first * 16 + length.next_multiple_of(16);
-            let owner = |address| spot(address).map_or(0, Spot::object);
-            claim(range.clone(), 5, true, |_| panic!("the range is free"));
-            for address in range.start - 40..range.end + 40 {
-                let inside = (range.start..range.end.next_multiple_of(16)).contains(&address);
-                prop_assert_eq!(owner(address | 0xfffc << 48), if inside { 5 } else { 0 });
-            }
-            let mut displaced = Vec::new();
-            claim(range.clone(), 6, true, |id| displaced.push(id));
-            prop_assert!(!displaced.is_empty() && displaced.iter().all(|&id| id == 5));
-            disclaim(range.clone(), 6);
-            prop_assert!(range.into_iter().all(|address| owner(address) == 0));
-        }
-    }
+    ((one.end.min(other.end) & !(PAGE - 1)).saturating_sub(PAGE)).saturating_sub(one.start)
 }

@@ -1,19 +1,19 @@
-//! What an allocator's calls do to objects.
+//! What an allocator's calls do to objects, in either mode. `COUNTING` says which.
 
-use super::claims;
-use super::record::{state, traits};
-use super::shadow;
-use super::store::{self, Known};
+use super::birth::{Birth, TICK};
+use super::record::{marks, traits};
+use super::store::Known;
 use super::tally::Outcome;
-use crate::frames::site::{Found, ReturnSite};
-use crate::frames::stack::Stack;
+use super::{quick, shadow, tenancy, witness};
+use crate::frames::site::Found;
 use crate::frames::stacks;
 use crate::frames::walk::{self, Start};
-use crate::references::{counts, cycles, deaths, frame_scan, revival, sharing};
+use crate::references::{frame_scan, revival, sharing};
 use crate::status;
 use crate::system::local::Local;
 use crate::thread::Thread;
-use stackable_format::{Ending, Escape, Place, doubt};
+use stackable_format::{Ending, Escape, Stop, doubt};
+use std::ops::Range;
 
 /// A block that an allocator has just returned.
 #[derive(Clone, Copy)]
@@ -24,222 +24,175 @@ pub struct Block {
     pub traits: u8,
 }
 
+impl Block {
+    /// The addresses that name it: as far as its allocator's alignment, for tags in the low bits.
+    #[inline(always)]
+    pub fn extent(self) -> Range<usize> {
+        let alignment = if shadow::is_packed() { 8 } else { 16 };
+        let length = self.size + usize::from(self.traits & traits::SPACED);
+        self.start..self.start + ((length.max(1) + alignment - 1) & !(alignment - 1))
+    }
+}
+
 #[inline(always)]
-pub fn birth(thread: &mut Thread, local: &Local, caller: Start, site: Found, block: Block) {
-    let (context, depth) = walk::at_birth(thread, local, caller);
-    if status::counting() {
-        let stack = thread.stack;
+pub fn birth<const COUNTING: bool>(
+    thread: &mut Thread,
+    local: &Local,
+    caller: Start,
+    site: Found,
+    block: Block,
+) {
+    let (context, depth) = walk::at_birth::<COUNTING>(thread, local, caller, site);
+    let stack = thread.stack;
+    if COUNTING {
         stack.candidates.enlist_newest(thread, stack, 0);
         frame_scan::if_crowded(thread);
     }
-    let Some(object) = thread.spare_ids.take() else {
+    let Some(now) = stack.clock.get().checked_add(TICK) else {
+        return status::stop(Stop::Memory);
+    };
+    let birth = Birth {
+        time: now | context.id as usize,
+        depth,
+        stack: stack.id,
+    };
+    if COUNTING {
+        tenancy::move_in(thread, birth, context, site, block);
+    } else {
+        let size = block.size;
+        quick::put(block.start, quick::Object { birth, size });
+    }
+    stack.clock.set(now);
+    let room = || caller.slot().saturating_sub(stack.floor.get());
+    thread.ledger.birth(context, birth, block.size, room);
+}
+
+/// Enters the `free` of the object at `start`, if it is one: many blocks were never seen. It matters
+/// not who frees it, since an allocator's own call comes second, or inside a `realloc`.
+#[inline(always)]
+pub fn free<const COUNTING: bool>(thread: &mut Thread, local: &Local, caller: Start, start: usize) {
+    if !COUNTING {
+        if let Some(object) = quick::take(start) {
+            let birth = object.birth;
+            let innermost = Some(walk::at_event(thread, local, caller));
+            let outcome = freed(thread, local, caller, birth, birth.depth, innermost);
+            end(thread, caller, birth, outcome);
+        }
+        return;
+    }
+    let Some(object) = super::starting_at(start).filter(|object| !object.has(marks::MOVING)) else {
         return;
     };
-    let stack = thread.stack;
-    object.start.set(block.start);
-    object.size.set(block.size);
-    object.former_size.set(0);
-    object.stack.set(stack.id);
-    object.count.set(0);
-    object.birth_depth.set(depth);
-    object.stamp.set(depth);
-    object.traits.set(
-        block.traits
-            | if sharing::is_shared() {
-                0
-            } else {
-                traits::BORN_ALONE
-            },
-    );
-    object.holds.set(0);
-    object.escape.set(Escape::Unknown as u8);
-    object.native_call.set(0);
-    object.doubts.set(0);
-    object.pinned.set(false);
-    if !site.is_ordinary() {
-        born_in_native_code(stack, site, object);
-    }
-    claim_from(thread, object, 0);
-
-    stack.clock.set(stack.clock.get() + 1);
-    object.birth.set(stack.clock.get());
-    object.state.set(state::LIVE);
-    thread.ledger.birth(context, &object);
-    stack.candidates.set_newest(object);
-}
-
-/// Native code stores what it allocates where the shim cannot see. The call to blame is the one
-/// that watched code made.
-#[inline(never)]
-fn born_in_native_code(stack: &Stack, site: &ReturnSite, object: Known) {
-    const MOST_FRAMES: usize = 32;
-    let callers = (1..=object.birth_depth.get())
-        .rev()
-        .map(|depth| stack.frame(depth).site());
-    let native = std::iter::once(site)
-        .chain(callers)
-        .take_while(|site| site.is_native());
-    if let Some(call) = native
-        .take(MOST_FRAMES)
-        .filter(|site| site.native_call != 0)
-        .last()
-    {
-        object.native_call.set(call.native_call);
-        object.doubts.set(
-            doubt::NATIVE_REACH
-                | if call.keeps_no_block {
-                    0
-                } else {
-                    doubt::HANDED
-                },
-        );
-        object.pinned.set(true);
-    }
-}
-
-/// Claims the object's memory from `offset` on.
-#[inline(always)]
-fn claim_from(thread: &mut Thread, object: Known, offset: usize) {
-    let extent = object.extent();
-    // Every free of glibc's blocks is seen.
-    let thorough = !object.is_from_glibc();
-    let claimed = claims::claim(
-        extent.start + offset..extent.end,
-        object.id(),
-        thorough,
-        |id| {
-            if let Some(other) = store::by_id(id).filter(|other| other.id() != object.id()) {
-                displace(thread, other);
-            }
-        },
-    );
-    if claimed.is_none() {
-        object.pinned.set(true);
-    }
-}
-
-/// An object's memory has been handed out again, so it was collected or freed unseen. That settles
-/// a counted death; and one not noticed yet happened no later than now.
-#[inline(never)]
-fn displace(thread: &mut Thread, object: Known) {
-    match object.state.get() {
-        state::UNUSED | state::MOVING => return,
-        state::LIVE if status::counting() => {
-            if object.is(traits::COLLECTED) {
-                cycles::after_collection(thread, object);
-            }
-            if !object.is_dead() {
-                deaths::died_by_now(thread, object);
-            }
-        }
-        _ => {}
-    }
-    claims::disclaim(object.extent(), object.id());
-    remove(thread, object);
-}
-
-#[inline(always)]
-fn remove(thread: &mut Thread, object: Known) {
-    if object.is(traits::STACK) {
-        stacks::abandon_within(object.extent());
-    }
-    object.each_slot(
-        #[inline(always)]
-        |_, slot| counts::clear(thread, slot),
-    );
-    thread.spare_ids.give(object);
-}
-
-#[inline(always)]
-pub fn free(thread: &mut Thread, local: &Local, caller: Start, object: Known) {
-    let innermost = walk::at_event(thread, local, caller);
-    if object.stack.get() != thread.stack.id {
+    // Watched code announces every jump, so the shadow stack is right unless other code runs.
+    let innermost = (sharing::has_opaque_code() || !walk::is_in_step(local, caller))
+        .then(|| walk::at_event(thread, local, caller));
+    if !object.belongs_to(thread.stack) {
         // Its own thread may be about to find it dead.
-        object.pinned.set(true);
-        std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
+        object.pin();
     }
     revival::if_dead(thread, object);
-    let mut outcome = Outcome {
-        ending: Ending::Freed,
-        home: 0,
-        at: Place::UNKNOWN,
-        doubts: object.doubts.get() & doubt::HANDED,
+    let birth = object.born();
+    let mut outcome = freed(thread, local, caller, birth, object.stamp.get(), innermost);
+    outcome.escape = outcome.escape.max(object.escape());
+    if object.has(doubt::HANDED.into()) || outcome.doubts != 0 {
+        outcome.doubts |= object.doubts() as u8 & doubt::HANDED;
+        outcome.native_call = object.native_call();
+    }
+    end(thread, caller, birth, outcome);
+    tenancy::move_out(thread, object);
+}
+
+/// What the frames say of a `free`. `earlier` was once the object's home, and `innermost` is what a
+/// walk found, if one has been made.
+#[inline(always)]
+fn freed(
+    thread: &mut Thread,
+    local: &Local,
+    caller: Start,
+    birth: Birth,
+    earlier: u32,
+    innermost: Option<Found>,
+) -> Outcome {
+    let mut outcome = Outcome::of(Ending::Freed);
+    let stack = thread.stack;
+    let site = match innermost {
+        Some(site) => Some(site),
+        None if birth.stack == stack.id && birth.time >= stack.top().serial.get() => {
+            Some(walk::at_event(thread, local, caller))
+        }
+        None => None,
     };
-    if object.stack.get() == thread.stack.id {
-        outcome.home = thread.stack.home(object.birth.get(), object.stamp.get());
-        let is_innermost = outcome.home == thread.stack.depth.get();
-        outcome.at = if is_innermost {
-            innermost.place
-        } else {
-            thread.stack.frame(outcome.home + 1).site().place
+    let stack = thread.stack;
+    if birth.stack == stack.id {
+        outcome.home = stack.home(birth.time, earlier);
+        outcome.at = match site {
+            Some(site) if outcome.home == stack.depth() => site.place,
+            _ => stack.frame(outcome.home + 1).site().place,
         };
-    } else if let Some(stack) = stacks::by_id(object.stack.get()) {
-        outcome.home = stack.home(object.birth.get(), object.stamp.get());
+    } else if let Some(stack) = stacks::by_id(birth.stack) {
+        outcome.home = stack.home(birth.time, earlier);
         if stack.thread.get() != thread.identity.id.get() {
-            object.escapes_to(Escape::Thread);
-            outcome.doubts |= doubt::SHARED;
+            (outcome.escape, outcome.doubts) = (Escape::Thread, doubt::SHARED);
         }
     }
-    thread.ledger.end(&object, outcome);
-    claims::disclaim_whole(object.extent(), object.id());
-    remove(thread, object);
+    outcome
+}
+
+#[inline(always)]
+fn end(thread: &mut Thread, caller: Start, birth: Birth, outcome: Outcome) {
+    let now = (birth.stack == thread.stack.id).then(|| thread.stack.clock.get());
+    if thread.ledger.end(birth, now, outcome) {
+        witness::freed(thread, caller, birth, outcome.home);
+    }
+}
+
+/// An object inside `realloc`.
+#[derive(Clone, Copy)]
+pub enum Moving {
+    Quick(quick::Object),
+    Counted(Known),
 }
 
 /// Before a `realloc`: until it returns, other threads may be handed the object's old memory.
-pub fn begin_move(thread: &mut Thread, local: &Local, caller: Start, site: Found, object: Known) {
-    walk::at_event(thread, local, caller);
-    revival::if_dead(thread, object);
-    object.state.set(state::MOVING);
-    if site.native_call != 0 {
-        // As with `getline`, native code will store the new address.
-        object.pinned.set(true);
+#[inline(always)]
+pub fn begin_move(
+    thread: &mut Thread,
+    local: &Local,
+    caller: Start,
+    site: Found,
+    start: usize,
+) -> Option<Moving> {
+    if !status::counting() {
+        return quick::take(start).map(Moving::Quick);
     }
+    let object = super::starting_at(start)?;
+    if sharing::has_opaque_code() || !walk::is_in_step(local, caller) {
+        walk::at_event(thread, local, caller);
+    }
+    revival::if_dead(thread, object);
+    object.mark(marks::MOVING);
+    if !site.is_ordinary() && site.native_call != 0 {
+        // As with `getline`, native code will store the new address.
+        object.pin();
+    }
+    Some(Moving::Counted(object))
 }
 
-/// After a `realloc` that succeeded: the object continues in `block`, with its counted slots.
-pub fn finish_move(thread: &mut Thread, object: Known, block: Block) {
-    let (old, old_size) = (object.extent(), object.size.get());
-    thread.ledger.resize(&object, block.size);
-    object
-        .former_size
-        .set(object.largest_size().try_into().unwrap_or(u32::MAX));
-
-    let moved = block.start != old.start;
-    let mut carried = Vec::new();
-    if status::counting() && object.holds.get() != 0 {
-        let kept = old.start + (block.size.min(old_size) & !7);
-        shadow::each_counted(
-            if moved { old.start } else { kept }..old.end,
-            |address, slot| {
-                if address < kept {
-                    carried.push((address - old.start, slot.get()));
-                    slot.set(0);
-                } else if moved || block.size < old_size {
-                    counts::clear(thread, slot);
-                }
-            },
-        );
-    }
-
-    object.start.set(block.start);
-    object.size.set(block.size);
-    let new = object.extent();
-    // In place, only the tail changes hands; a block that grows step by step must stay cheap.
-    let same = if moved {
-        0
-    } else {
-        claims::common_pages(&old, &new)
-    };
-    claims::disclaim(old.start + same..old.end, object.id());
-    claim_from(thread, object, same);
-    for (offset, reference) in carried {
-        if let Some(spot) = shadow::spot(block.start + offset) {
-            spot.will_count();
-            spot.slot().set(reference);
+/// After a `realloc` of the object at `old`. It continues in `block`, unless that is null.
+#[inline(always)]
+pub fn finish_move(thread: &mut Thread, moving: Moving, old: usize, block: Block) {
+    match moving {
+        Moving::Quick(object) if block.start == 0 => quick::put(old, object),
+        Moving::Quick(quick::Object { birth, size }) => {
+            thread.ledger.resize(birth.context(), size, block.size);
+            let size = size.max(block.size);
+            quick::put(block.start, quick::Object { birth, size });
         }
-    }
-    object.state.set(state::LIVE);
-    if status::counting() {
-        counts::held_in_registers(thread, object);
+        Moving::Counted(object) if block.start == 0 => object.unmark(marks::MOVING),
+        Moving::Counted(object) => {
+            let largest = object.largest_size();
+            thread.ledger.resize(object.context(), largest, block.size);
+            tenancy::relocate(thread, object, block);
+        }
     }
 }

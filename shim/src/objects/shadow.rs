@@ -3,10 +3,13 @@
 //! The address space is cut into regions. A region that holds anything of interest has a leaf:
 //!
 //! ```text
-//! | a word for each slot | an object id for each granule | an id and a flag for each page |
+//! | an id for each slot | an id for each cell, at each grain | an id and a flag for each page |
 //! ```
 //!
-//! Pages that lie wholly inside an object name it, so that a huge block costs little.
+//! A cell names the last object to have covered the cell's last word, and a page one that covered
+//! all of it. Either may be out of date: only the object's record says where it lies.
+//!
+//! In the quick mode a leaf has only cells, which are [`QuickCell`]s.
 
 use crate::system::cells::{Flag, Half, Word};
 use crate::system::memory::{self, ADDRESS_BITS};
@@ -18,20 +21,68 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire};
 pub const LOWEST_OBJECT: usize = 1 << 21;
 /// Regions are small enough for a program under `ulimit -v` to afford a few.
 pub const REGION_BITS: u32 = 24;
-pub(super) const REGION: usize = 1 << REGION_BITS;
+pub const REGION: usize = 1 << REGION_BITS;
 /// A zone is named by the 16 bits of a value above these, and below its tags.
 pub const ZONE_BITS: u32 = 32;
 const ZONES: usize = 1 << 16;
 pub(super) const PAGE: usize = 1024;
-const GRANULES_AT: usize = REGION;
-const PAGES_AT: usize = REGION + REGION / 2;
+const CELLS_AT: usize = REGION / 2;
+const PAGES_AT: usize = CELLS_AT + REGION;
 const LEAF: usize = PAGES_AT + REGION / PAGE * size_of::<Page>();
 
 /// The address of two tables, which generated code reaches with 32-bit constants. Below it, a flag
-/// for each zone that has a leaf. From it on, for each region, what to add to an address in it to
-/// get that address's slot; or 0.
+/// for each zone that has a leaf. From it on, each region's leaf, or 0.
 static TABLES: Word = Word::new(0);
-static GRANULE_BITS: Half = Half::new(4);
+static GRAIN: Half = Half::new(Grain::GLIBC.0);
+/// Some object has cells at [`Grain::PACKED`] though that is not the usual grain.
+static MIXED: Flag = Flag::new(false);
+
+/// The size of a cell, as a power of two. No two blocks of an allocator start within one.
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub struct Grain(u32);
+
+impl Grain {
+    pub const GLIBC: Grain = Grain(5);
+    pub const COLLECTOR: Grain = Grain(4);
+    /// For allocators without headers.
+    pub const PACKED: Grain = Grain(3);
+
+    /// The grain that is looked at first.
+    #[inline(always)]
+    pub fn usual() -> Grain {
+        Grain(GRAIN.get())
+    }
+
+    /// The grain for a block, by whether a collector made it. A collector that is loaded late has
+    /// its objects looked up more slowly.
+    #[inline(always)]
+    pub fn of(collected: bool) -> Grain {
+        match Grain::usual() {
+            Grain::GLIBC if collected => {
+                MIXED.set(true);
+                Grain::PACKED
+            }
+            usual => usual,
+        }
+    }
+
+    /// Whether some object has another than the usual one.
+    #[inline(always)]
+    pub fn is_mixed() -> bool {
+        MIXED.get()
+    }
+
+    #[inline(always)]
+    pub fn bytes(self) -> usize {
+        1 << self.0
+    }
+
+    /// The number of the cell that holds an address.
+    #[inline(always)]
+    pub fn cell_of(self, address: usize) -> usize {
+        address >> self.0
+    }
+}
 
 pub(super) struct Page {
     pub(super) object: Half,
@@ -39,11 +90,13 @@ pub(super) struct Page {
     has_counted: Flag,
 }
 
-/// Maps the tables. `packed` says that objects may start at any multiple of 8.
-pub fn start(packed: bool) -> Option<()> {
+pub(super) type QuickCell = [Word; 2];
+
+/// Maps the tables.
+pub fn start(grain: Grain) -> Option<()> {
     let size = ZONES + (size_of::<Word>() << (ADDRESS_BITS - REGION_BITS));
     TABLES.set(memory::map(0, size, libc::PROT_READ | libc::PROT_WRITE, libc::MAP_32BIT)? + ZONES);
-    GRANULE_BITS.set(if packed { 3 } else { 4 });
+    GRAIN.set(grain.0);
     Some(())
 }
 
@@ -57,21 +110,10 @@ pub fn zones() -> usize {
     TABLES.get() - ZONES
 }
 
-#[inline(always)]
-pub fn granule() -> usize {
-    1 << GRANULE_BITS.get()
-}
-
-/// The granules in `length` bytes, which are a whole number of them.
-#[inline(always)]
-pub(super) fn granule_count(length: usize) -> usize {
-    length >> GRANULE_BITS.get()
-}
-
 /// Whether `malloc` packs blocks without headers, as allocators other than glibc's do.
 #[inline(always)]
 pub fn is_packed() -> bool {
-    GRANULE_BITS.get() == 3
+    Grain::usual() == Grain::PACKED
 }
 
 /// An address without the tags that a program may keep in the top 16 bits.
@@ -90,7 +132,7 @@ fn zone(value: usize) -> &'static Flag {
 /// page of them every time.
 #[inline(always)]
 pub fn may_be_address(value: usize) -> bool {
-    zone(value).get() && value >= LOWEST_OBJECT
+    value >= LOWEST_OBJECT && zone(value).get()
 }
 
 #[inline(always)]
@@ -103,19 +145,13 @@ fn region_entry(address: usize) -> &'static Word {
 #[derive(Clone, Copy)]
 pub struct Spot {
     leaf: usize,
-    pub(super) offset: usize,
+    pub address: usize,
 }
 
 #[inline(always)]
 pub fn spot(address: usize) -> Option<Spot> {
-    let (address, offset) = (untagged(address), address % REGION);
-    match region_entry(address).get() {
-        0 => None,
-        entry => Some(Spot {
-            leaf: entry.wrapping_add(address - offset),
-            offset,
-        }),
-    }
+    let leaf = region_entry(address).get();
+    (leaf != 0).then_some(Spot { leaf, address })
 }
 
 /// Like [`spot`], but maps the leaf if need be. If that fails, the recording says so.
@@ -128,69 +164,72 @@ pub fn make_spot(address: usize) -> Option<Spot> {
 fn add_leaf(address: usize) -> Option<Spot> {
     // The program is about to fault on a wild address.
     (untagged(address) == address).then_some(())?;
-    let unused = if status::counting() { 0 } else { GRANULES_AT };
-    let length = LEAF - unused;
-    let Some(mapped) = memory::map_table(length) else {
+    let length = if status::counting() {
+        LEAF
+    } else {
+        Grain::usual().cell_of(REGION) * size_of::<QuickCell>()
+    };
+    let Some(leaf) = memory::map_table(length) else {
         recording::update_process(|process| process.out_of_shadow = 1);
         return None;
     };
     // SAFETY: leaving the shadow out of core dumps discards nothing.
-    unsafe { memory::advise(&(mapped..mapped + length), libc::MADV_DONTDUMP) };
-    let entry = (mapped - unused).wrapping_sub(address & !(REGION - 1));
+    unsafe { memory::advise(&(leaf..leaf + length), libc::MADV_DONTDUMP) };
     zone(address).set(true);
-    if region_entry(address)
-        .0
-        .compare_exchange(0, entry, AcqRel, Acquire)
-        .is_err()
-    {
+    let entry = &region_entry(address).0;
+    if entry.compare_exchange(0, leaf, AcqRel, Acquire).is_err() {
         // SAFETY: another thread's leaf won, and nothing has seen this one.
-        unsafe { memory::unmap(mapped..mapped + length) };
+        unsafe { memory::unmap(leaf..leaf + length) };
     }
     spot(address)
 }
 
 impl Spot {
-    /// The reference that the slot counts as, or 0. There are no slots in the quick mode.
     #[inline(always)]
-    pub fn slot(self) -> &'static Word {
-        // SAFETY: within the leaf, which is never unmapped.
-        unsafe { &*((self.leaf + (self.offset & !7)) as *const Word) }
+    pub(super) fn offset(self) -> usize {
+        self.address % REGION
+    }
+
+    /// The id of the object that the slot counts for, or 0.
+    #[inline(always)]
+    pub fn slot(self) -> &'static Half {
+        // SAFETY: within the leaf, which is never unmapped. Nothing asks in the quick mode.
+        unsafe { &*(self.leaf as *const Half).add(self.offset() / 8) }
+    }
+
+    /// The cell before this one, and this one. The first cell of a region has a blank before it.
+    #[inline(always)]
+    pub(super) fn cells(self, grain: Grain) -> &'static [Half; 2] {
+        // The cells of a grain start at their own number, so that all grains fit side by side.
+        let index = grain.cell_of(self.offset() + REGION);
+        // SAFETY: as above.
+        unsafe {
+            &*((self.leaf + CELLS_AT) as *const Half)
+                .add(index - 1)
+                .cast()
+        }
     }
 
     #[inline(always)]
-    pub(super) fn granule(self) -> &'static Half {
-        // SAFETY: as above.
-        unsafe {
-            &*((self.leaf + GRANULES_AT) as *const Half).add(self.offset >> GRANULE_BITS.get())
-        }
+    pub(super) fn cell(self, grain: Grain) -> &'static Half {
+        &self.cells(grain)[1]
     }
 
     #[inline(always)]
     pub(super) fn page(self) -> &'static Page {
         // SAFETY: as above.
-        unsafe { &*((self.leaf + PAGES_AT) as *const Page).add(self.offset / PAGE) }
+        unsafe { &*((self.leaf + PAGES_AT) as *const Page).add(self.offset() / PAGE) }
     }
 
-    /// The id of the object here, or 0.
     #[inline(always)]
-    pub fn object(self) -> u32 {
-        match self.granule().get() {
-            0 => self.page().object.get(),
-            id => id,
-        }
+    pub(super) fn quick_cell(self) -> &'static QuickCell {
+        // SAFETY: within the leaf. Nothing asks unless the mode is quick.
+        unsafe { &*(self.leaf as *const QuickCell).add(Grain::usual().cell_of(self.offset())) }
     }
 
     #[inline(always)]
     pub fn will_count(self) {
         self.page().has_counted.set(true);
-    }
-
-    /// The granules of `length` bytes from here, which must not leave the page.
-    #[inline(always)]
-    pub(super) fn granules(self, length: usize) -> &'static [Half] {
-        let count = granule_count(length);
-        // SAFETY: a page's granules are contiguous in the leaf.
-        unsafe { std::slice::from_raw_parts(self.granule(), count) }
     }
 }
 
@@ -213,7 +252,7 @@ pub fn shadowed_parts(range: &Range<usize>) -> impl Iterator<Item = Range<usize>
 
 /// Visits each counted slot that starts in a range, with its address.
 #[inline(always)]
-pub fn each_counted(range: Range<usize>, mut visit: impl FnMut(usize, &'static Word)) {
+pub fn each_counted(range: Range<usize>, mut visit: impl FnMut(usize, &'static Half)) {
     try_each_counted(
         range,
         #[inline(always)]
@@ -228,7 +267,7 @@ pub fn each_counted(range: Range<usize>, mut visit: impl FnMut(usize, &'static W
 #[inline(always)]
 pub fn try_each_counted(
     range: Range<usize>,
-    mut visit: impl FnMut(usize, &'static Word) -> Option<()>,
+    mut visit: impl FnMut(usize, &'static Half) -> Option<()>,
 ) -> Option<()> {
     for (address, length) in pieces(range.start & !7..range.end) {
         let Some(spot) = spot(address).filter(|spot| spot.page().has_counted.get()) else {

@@ -1,8 +1,8 @@
-//! The array of object records, and the references that name them.
+//! The array of object records, and the ids that name them.
 
-use super::record::{Object, state};
+use super::record::{Annex, Object, marks};
 use crate::status;
-use crate::system::cells::Half;
+use crate::system::cells::{Half, Word};
 use crate::system::lock::{Latch, Lock};
 use crate::system::memory;
 use stackable_format::Stop;
@@ -11,26 +11,35 @@ use std::ptr::NonNull;
 
 /// Ids pass between threads this many at a time.
 const BATCH: u32 = 256;
+/// Set in the slots of a dead object, which no longer count, but show what its death released.
+pub const RELEASED: u32 = 1 << 31;
 
 static LAST_ID: Half = Half::new(0);
 /// Lower ids mean no object: 0 always, and in a forked child those of the parent's objects.
 static FIRST_ID: Half = Half::new(1);
 static NEXT_ID: Half = Half::new(1);
-static SPARE: Lock<Vec<u32>> = Lock::new(Vec::new());
+/// What to add to a record's address to get its annex.
+static ANNEXES: Word = Word::new(0);
+static SPARE: Lock<Vec<Chain>> = Lock::new(Vec::new());
 
 pub fn latch() -> &'static Latch {
     &SPARE.latch
 }
 
-/// Reserves `length` bytes for records. An id is a record's address over its size, so they must lie
-/// in the lowest 256 GiB; and above where a heap or a virtual machine would like to be.
+/// Reserves up to `length` bytes for records and annexes. An id is a record's address over its size,
+/// and is below [`RELEASED`]; and records lie above where a heap or a virtual machine would like to.
 pub fn start(length: usize) -> Option<()> {
     const GIB: usize = 1 << 30;
-    let records = [192 * GIB, 128 * GIB, 64 * GIB]
+    let length = (length / 2).min(16 * GIB);
+    let records = [48 * GIB, 32 * GIB, 16 * GIB]
         .into_iter()
         .find_map(|start| memory::map_table_at(start, length))?;
-    // SAFETY: leaving the records out of core dumps discards nothing.
-    unsafe { memory::advise(&(records..records + length), libc::MADV_DONTDUMP) };
+    let annexes = memory::map_table(length)?;
+    for start in [records, annexes] {
+        // SAFETY: leaving them out of core dumps discards nothing.
+        unsafe { memory::advise(&(start..start + length), libc::MADV_DONTDUMP) };
+    }
+    ANNEXES.set(annexes.wrapping_sub(records));
     FIRST_ID.set((records / size_of::<Object>()) as u32);
     NEXT_ID.set(FIRST_ID.get());
     LAST_ID.set(((records + length) / size_of::<Object>() - 1) as u32);
@@ -45,18 +54,34 @@ pub fn forget_all() {
 
 /// An object's record.
 #[derive(Clone, Copy)]
-pub struct Known(&'static Object);
+pub struct Known(pub &'static Object);
+
+/// A record outside the array, of an object that is gone.
+// SAFETY: zeros are valid for it.
+pub static NO_OBJECT: Object = unsafe { std::mem::zeroed() };
 
 impl Known {
     #[inline(always)]
+    fn address(self) -> usize {
+        std::ptr::from_ref(self.0) as usize
+    }
+
+    #[inline(always)]
     pub fn id(self) -> u32 {
-        (std::ptr::from_ref(self.0) as usize / size_of::<Object>()) as u32
+        (self.address() / size_of::<Object>()) as u32
     }
 
     /// Its position among this process's records, below [`count`].
     #[inline(always)]
     pub fn index(self) -> usize {
         self.id().wrapping_sub(FIRST_ID.get()) as usize
+    }
+
+    #[inline(always)]
+    pub(super) fn annex(self) -> &'static Annex {
+        const _: () = assert!(size_of::<Annex>() == size_of::<Object>());
+        // SAFETY: each record has one, and zeros are valid for it.
+        unsafe { &*(self.address().wrapping_add(ANNEXES.get()) as *const Annex) }
     }
 }
 
@@ -78,10 +103,17 @@ fn record(id: u32) -> Known {
     Known(record)
 }
 
-/// The object with an id that was read from the shadow.
+/// The record that the shadow or a list names: none for 0, a parent's object or a released slot.
+/// Its object may be gone.
 #[inline(always)]
-pub(super) fn by_id(id: u32) -> Option<Known> {
-    (id >= FIRST_ID.get()).then(|| record(id))
+pub fn by_id(id: u32) -> Option<Known> {
+    (id as i32 >= FIRST_ID.get() as i32).then(|| record(id))
+}
+
+/// The object that a slot counts for, unless it is gone.
+#[inline(always)]
+pub fn in_slot(slot: &Half) -> Option<Known> {
+    by_id(slot.get()).filter(|object| object.has(marks::ALLOCATED))
 }
 
 /// The ids that objects of this process may have.
@@ -98,70 +130,95 @@ pub fn count() -> usize {
 pub fn all() -> impl Iterator<Item = Known> {
     ids()
         .map(record)
-        .filter(|object| object.state.get() != state::UNUSED)
+        .filter(|object| object.has(marks::ALLOCATED))
 }
 
-/// What a counted slot holds: an id in the low half and its generation in the high half. Most
-/// objects are freed while slots still name them, and the generation makes those stale.
-pub mod reference {
-    use super::{Known, by_id};
-
-    /// Set in the slots of a dead object, which no longer count, but show what its death released.
-    pub const RELEASED: usize = 1 << 63;
-
-    #[inline(always)]
-    pub fn to(object: Known) -> usize {
-        (object.generation.get() as usize) << 32 | object.id() as usize
-    }
-
-    /// The object that a reference counts for: none if it is 0, stale or released.
-    #[inline(always)]
-    pub fn target(reference: usize) -> Option<Known> {
-        by_id(reference as u32).filter(|&object| to(object) == reference)
-    }
-}
-
-/// One thread's spare records. The one given up last is used first, while it is still cached.
+/// Spare records, linked through their stamps. The one given up last is used first, while it is
+/// still cached.
 #[derive(Default)]
-pub struct SpareIds(Vec<u32>);
+pub struct Chain {
+    first: Half,
+    length: Half,
+}
+
+impl Chain {
+    #[inline(always)]
+    pub fn push(&self, object: Known) {
+        object.stamp.set(self.first.get());
+        self.first.set(object.id());
+        self.length.set(self.length.get() + 1);
+    }
+
+    #[inline(always)]
+    fn pop(&self) -> Option<Known> {
+        let object = record(Some(self.first.get()).filter(|&id| id != 0)?);
+        self.first.set(object.stamp.get());
+        self.length.set(self.length.get() - 1);
+        Some(object)
+    }
+
+    fn take(&self) -> Chain {
+        let taken = Chain {
+            first: Half::new(self.first.get()),
+            length: Half::new(self.length.get()),
+        };
+        self.first.set(0);
+        self.length.set(0);
+        taken
+    }
+}
+
+/// One thread's spare records. The reserve keeps a thread at the edge of a batch off the lock.
+#[derive(Default)]
+pub struct SpareIds {
+    current: Chain,
+    reserve: Option<Chain>,
+}
 
 impl SpareIds {
+    /// `spent` has the records that barriers have given up, which cannot reach the thread's state.
     #[inline(always)]
-    pub fn take(&mut self) -> Option<Known> {
-        self.0.pop().or_else(|| self.refill()).map(record)
+    pub fn take(&mut self, spent: &Chain) -> Option<Known> {
+        self.current.pop().or_else(|| self.refill(spent))
     }
 
-    #[cold]
-    fn refill(&mut self) -> Option<u32> {
-        SPARE.with(|spare| {
-            self.0
-                .extend(spare.drain(spare.len().saturating_sub(BATCH as usize)..));
-            let next = NEXT_ID.get();
-            if self.0.is_empty() && LAST_ID.get() - next >= BATCH {
-                NEXT_ID.set(next + BATCH);
-                self.0.extend((next..next + BATCH).rev());
-            }
-        });
-        if self.0.is_empty() {
-            status::stop(Stop::Memory);
-        }
-        self.0.pop()
+    #[inline(never)]
+    fn refill(&mut self, spent: &Chain) -> Option<Known> {
+        let spent = (spent.first.get() != 0).then(|| spent.take());
+        self.current = spent.or_else(|| self.reserve.take()).unwrap_or_else(fetch);
+        self.current.pop()
     }
 
     #[inline(always)]
     pub fn give(&mut self, object: Known) {
-        object.state.set(state::UNUSED);
-        object
-            .generation
-            .set((object.generation.get() + 1) % (reference::RELEASED >> 32) as u32);
-        self.0.push(object.id());
-        if self.0.len() >= 4 * BATCH as usize {
+        if self.current.length.get() >= BATCH {
             self.share();
         }
+        self.current.push(object);
     }
 
     #[cold]
     fn share(&mut self) {
-        SPARE.with(|spare| spare.extend(self.0.drain(..2 * BATCH as usize)));
+        if let Some(surplus) = self.reserve.replace(self.current.take()) {
+            SPARE.with(|spare| spare.push(surplus));
+        }
     }
+}
+
+#[cold]
+fn fetch() -> Chain {
+    let fresh = || {
+        let (chain, next) = (Chain::default(), NEXT_ID.get());
+        (LAST_ID.get() - next >= BATCH).then_some(())?;
+        NEXT_ID.set(next + BATCH);
+        (next..next + BATCH)
+            .rev()
+            .for_each(|id| chain.push(record(id)));
+        Some(chain)
+    };
+    let chain = SPARE.with(|spare| spare.pop().or_else(fresh));
+    chain.unwrap_or_else(|| {
+        status::stop(Stop::Memory);
+        Chain::default()
+    })
 }

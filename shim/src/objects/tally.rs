@@ -1,13 +1,16 @@
 //! Adds objects up by context and fate. A thread writes only to its own rows.
 
-use super::record::{Object, traits};
+use super::birth::{Birth, TICK};
 use crate::frames::context::Context;
+use crate::frames::stacks;
 use crate::recording::{self, Row, RowCell};
-use crate::system::cells::Half;
+use crate::system::cells::{Half, zeroed};
+use crate::system::cold::cold;
 use rustc_hash::FxHashMap;
-use stackable_format::format_1::{Births, SIZE_CLASSES, size_class};
-use stackable_format::{Ending, Fate, Place, note};
+use stackable_format::{Births, Ending, Escape, Fate, Place, Sizes, note};
+use stackable_format::{lifetime_class, size_class};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use zerocopy::FromZeros;
 
 /// The running figures of the objects born in one context.
 pub struct Tally {
@@ -16,9 +19,64 @@ pub struct Tally {
     /// How many ended on other threads; `all` still counts them as alive.
     ended_elsewhere: Half,
     all: Level,
+    rows: Rows,
+}
+
+/// One ledger's records of a context.
+struct Rows {
     births: RowCell<Births>,
-    /// The next object will most likely end as the last one did.
-    last_fate: RowCell<Fate>,
+    sizes: RowCell<Sizes>,
+}
+
+impl Rows {
+    const fn none() -> Rows {
+        Rows {
+            births: RowCell::none(),
+            sizes: RowCell::none(),
+        }
+    }
+
+    /// Counts or, with `by` -1, takes back an object of an unusual size.
+    #[inline(always)]
+    fn count_size(&self, context: &Context, size: u64, by: i64) -> Row<Sizes> {
+        let sizes = self.sizes.get().unwrap_or_else(|| self.open_sizes(context));
+        sizes.update(|sizes| {
+            let objects = &mut sizes.objects[size_class(size)];
+            *objects = objects.wrapping_add_signed(by);
+            sizes.bytes = sizes.bytes.wrapping_add(size.wrapping_mul(by as u64));
+            sizes.max_size = sizes.max_size.max(size);
+        });
+        sizes
+    }
+
+    #[cold]
+    fn open_sizes(&self, context: &Context) -> Row<Sizes> {
+        let sizes = Sizes {
+            context: context.id,
+            min_size: u64::MAX,
+            ..Sizes::new_zeroed()
+        };
+        let row = recording::add(sizes, &[]);
+        self.sizes.set(row);
+        row
+    }
+
+    #[inline(always)]
+    fn update<R>(&self, context: &Context, change: impl FnOnce(&mut Births) -> R) -> R {
+        let births = self.births.get();
+        births.unwrap_or_else(|| self.open(context)).update(change)
+    }
+
+    #[cold]
+    fn open(&self, context: &Context) -> Row<Births> {
+        let births = Births {
+            context: context.id,
+            ..Births::new_zeroed()
+        };
+        let row = recording::add(births, &[]);
+        self.births.set(row);
+        row
+    }
 }
 
 impl Tally {
@@ -31,8 +89,7 @@ impl Tally {
             ledger: Half::new(0),
             ended_elsewhere: Half::new(0),
             all,
-            births: RowCell::none(),
-            last_fate: RowCell::none(),
+            rows: Rows::none(),
         }
     }
 }
@@ -41,7 +98,7 @@ impl Tally {
 #[derive(Default)]
 struct Level {
     alive: Half,
-    /// The low half of the time.
+    /// The low half of the latest [`Birth::number`].
     last_birth: Half,
 }
 
@@ -52,7 +109,26 @@ pub struct Outcome {
     /// The depth of its home, or 0.
     pub home: u32,
     pub at: Place,
+    pub escape: Escape,
     pub doubts: u8,
+    pub native_call: u16,
+    pub with_result: bool,
+}
+
+impl Outcome {
+    /// With no home, and nothing else to say.
+    #[inline(always)]
+    pub fn of(ending: Ending) -> Outcome {
+        Outcome {
+            ending,
+            home: 0,
+            at: Place::UNKNOWN,
+            escape: Escape::Unknown,
+            doubts: 0,
+            native_call: 0,
+            with_result: false,
+        }
+    }
 }
 
 /// The words of a [`Fate`] but its count.
@@ -61,30 +137,16 @@ type FateKey = [u64; 3];
 /// Contexts with gaps have births at many depths. Their levels share a table without tags: a
 /// collision can only raise a peak or add a second birth, and both are bounds.
 const SHARED_LEVELS: usize = 1 << 15;
+const RECENT_FATE_BITS: u32 = 12;
 
 pub struct Ledger {
     id: u32,
     fates: FxHashMap<(u64, u64, u64), Row<Fate>>,
+    /// A direct-mapped cache of those.
+    recent: Box<[RowCell<Fate>; 1 << RECENT_FATE_BITS]>,
     /// Rows for changes to objects that other threads entered, by context.
-    amendments: FxHashMap<u32, Row<Births>>,
-    levels: Option<Box<[Level; SHARED_LEVELS]>>,
-}
-
-fn blank_births(context: &Context) -> Row<Births> {
-    let births = Births {
-        context: context.id,
-        peak_live: 0,
-        peak_live_at_depth: 0,
-        reserved: 0,
-        objects: 0,
-        bytes: 0,
-        min_size: u64::MAX,
-        max_size: 0,
-        reallocations: 0,
-        revived: 0,
-        sizes: [0; SIZE_CLASSES],
-    };
-    recording::add(births, &[])
+    amendments: FxHashMap<u32, Rows>,
+    levels: Box<[Level; SHARED_LEVELS]>,
 }
 
 /// Builds the key in registers: reading back a struct just written field by field would stall.
@@ -102,24 +164,15 @@ fn key_of(fate: Fate) -> FateKey {
 impl Ledger {
     pub fn new() -> Ledger {
         static LAST_ID: AtomicU32 = AtomicU32::new(0);
+        // SAFETY: zeros are an empty cell and an empty level.
+        let (recent, levels) = unsafe { (zeroed(), zeroed()) };
         Ledger {
             id: LAST_ID.fetch_add(1, Relaxed) + 1,
             fates: FxHashMap::default(),
+            recent,
             amendments: FxHashMap::default(),
-            levels: None,
+            levels,
         }
-    }
-
-    #[cold]
-    fn open(&mut self, context: &Context) -> Row<Births> {
-        if context.has_gap() && self.levels.is_none() {
-            let levels: Box<[Level]> = (0..SHARED_LEVELS).map(|_| Level::default()).collect();
-            self.levels = levels.try_into().ok();
-        }
-        let births = blank_births(context);
-        context.tally.ledger.set(self.id);
-        context.tally.births.set(births);
-        births
     }
 
     /// Changes the number of this ledger's objects that are alive in a context, and returns the
@@ -131,82 +184,101 @@ impl Ledger {
             level
         };
         let all = change(&context.tally.all);
+        if !context.has_gap() {
+            return all;
+        }
         let index = (context.id.wrapping_mul(0x9e37_79b9) >> 16).wrapping_add(depth) as usize;
-        match &self.levels {
-            Some(levels) if context.has_gap() => change(&levels[index % SHARED_LEVELS]),
-            _ => all,
+        change(&self.levels[index % SHARED_LEVELS])
+    }
+
+    /// Enters a newborn object. `room` gives the bytes left on its stack.
+    #[inline(always)]
+    pub fn birth(
+        &mut self,
+        context: &'static Context,
+        birth: Birth,
+        size: usize,
+        room: impl FnOnce() -> usize,
+    ) {
+        let (tally, size) = (&context.tally, size as u64);
+        let level = self.change_alive(context, birth.depth, 1);
+        level.last_birth.set(birth.number() as u32);
+        let all = (tally.all.alive.get()).wrapping_sub(tally.ended_elsewhere.get());
+        let at_depth = level.alive.get().min(all);
+        let usual_size = tally.rows.update(context, |births| {
+            // The first birth comes here too.
+            if births.deepest <= birth.depth {
+                cold();
+                if births.objects == 0 {
+                    tally.ledger.set(self.id);
+                    births.usual_size = size;
+                }
+                (births.deepest, births.stack_room) = (birth.depth + 1, room() as u64);
+            }
+            births.objects += 1;
+            if births.peak_live_at_depth < all {
+                births.peak_live = births.peak_live.max(all);
+                births.peak_live_at_depth = births.peak_live_at_depth.max(at_depth);
+            }
+            births.usual_size
+        });
+        if size != usual_size {
+            let sizes = tally.rows.count_size(context, size, 1);
+            sizes.update(|sizes| sizes.min_size = sizes.min_size.min(size));
         }
     }
 
-    /// Enters a newborn object, whose size, birth and depth are set.
     #[inline(always)]
-    pub fn birth(&mut self, context: &'static Context, object: &Object) {
-        let tally = &context.tally;
-        let births = tally.births.get().unwrap_or_else(|| self.open(context));
-        object.context.set(Some(context));
-        let level = self.change_alive(context, object.birth_depth.get(), 1);
-        level.last_birth.set(object.birth.get() as u32);
-        let all = tally
-            .all
-            .alive
-            .get()
-            .wrapping_sub(tally.ended_elsewhere.get());
-        let (size, at_depth) = (object.size.get() as u64, level.alive.get().min(all));
-        births.update(|births| {
-            births.objects += 1;
-            births.sizes[size_class(size)] = births.sizes[size_class(size)].wrapping_add(1);
-            births.bytes = births.bytes.wrapping_add(size);
-            births.min_size = births.min_size.min(size);
-            births.max_size = births.max_size.max(size);
-            births.peak_live = births.peak_live.max(all);
-            births.peak_live_at_depth = births.peak_live_at_depth.max(at_depth);
-        });
+    fn rows<'a>(&'a mut self, context: &'a Context) -> &'a Rows {
+        if context.tally.ledger.get() == self.id {
+            &context.tally.rows
+        } else {
+            self.amendments(context)
+        }
     }
 
-    fn births_of(&mut self, context: &Context) -> Row<Births> {
-        let own = context
+    #[inline(never)]
+    fn amendments(&mut self, context: &Context) -> &Rows {
+        self.amendments.entry(context.id).or_insert(Rows::none())
+    }
+
+    /// Enters a `realloc` of an object whose largest size was `before`.
+    pub fn resize(&mut self, context: &Context, before: usize, size: usize) {
+        let usual = context
             .tally
-            .births
-            .get()
-            .filter(|_| context.tally.ledger.get() == self.id);
-        own.unwrap_or_else(|| {
-            *self
-                .amendments
-                .entry(context.id)
-                .or_insert_with(|| blank_births(context))
-        })
+            .rows
+            .update(context, |births| births.usual_size);
+        let rows = self.rows(context);
+        rows.update(context, |births| births.reallocations += 1);
+        if size > before {
+            for (size, by) in [(before as u64, -1), (size as u64, 1)] {
+                if size != usual {
+                    rows.count_size(context, size, by);
+                }
+            }
+        }
     }
 
-    /// Enters a `realloc`, before the object takes its new size.
-    pub fn resize(&mut self, object: &Object, size: usize) {
-        let Some(context) = object.context.get() else {
-            return;
-        };
-        let (before, after) = (
-            object.largest_size() as u64,
-            object.largest_size().max(size) as u64,
-        );
-        self.births_of(context).update(|births| {
-            births.reallocations += 1;
-            births.bytes = births.bytes.wrapping_add(after - before);
-            births.max_size = births.max_size.max(after);
-            births.sizes[size_class(before)] = births.sizes[size_class(before)].wrapping_sub(1);
-            births.sizes[size_class(after)] = births.sizes[size_class(after)].wrapping_add(1);
-        });
-    }
-
+    /// Enters an end at time `now` of the object's stack, which is looked up if it is not given.
+    /// Returns whether no object of its context had ended so before.
     #[inline(always)]
-    pub fn end(&mut self, object: &Object, outcome: Outcome) {
-        self.enter_fate(object, outcome, 1);
+    pub fn end(&mut self, birth: Birth, now: Option<usize>, outcome: Outcome) -> bool {
+        let context = birth.context();
+        if outcome.ending != Ending::Alive {
+            let clock = || stacks::by_id(birth.stack).map_or(0, |stack| stack.clock.get());
+            let lifetime = (now.unwrap_or_else(clock) / TICK).saturating_sub(birth.number());
+            self.rows(context).update(context, |births| {
+                births.lifetimes[lifetime_class(lifetime as u64)] += 1
+            });
+        }
+        self.enter_fate(context, birth, outcome, 1)
     }
 
     /// Takes back a death that was entered with this outcome.
-    pub fn revive(&mut self, object: &Object, outcome: Outcome) {
-        self.enter_fate(object, outcome, -1);
-        let Some(context) = object.context.get() else {
-            return;
-        };
-        self.births_of(context).update(|births| {
+    pub fn revive(&mut self, birth: Birth, outcome: Outcome) {
+        let context = birth.context();
+        self.enter_fate(context, birth, outcome, -1);
+        self.rows(context).update(context, |births| {
             births.revived += 1;
             // It was alive all along, while the peaks were taken without it.
             births.peak_live = births.peak_live.saturating_add(1);
@@ -215,60 +287,54 @@ impl Ledger {
     }
 
     #[inline(always)]
-    fn enter_fate(&mut self, object: &Object, outcome: Outcome, objects: i32) {
-        let Some(context) = object.context.get() else {
-            return;
-        };
-        let (tally, depth) = (&context.tally, object.birth_depth.get());
-        let is_own = tally.ledger.get() == self.id;
+    fn enter_fate(&mut self, context: &Context, birth: Birth, outcome: Outcome, by: i32) -> bool {
+        let tally = &context.tally;
         let mut latest = false;
-        if is_own {
-            latest = self.change_alive(context, depth, -objects).last_birth.get()
-                == object.birth.get() as u32;
+        if tally.ledger.get() == self.id {
+            let level = self.change_alive(context, birth.depth, -by);
+            latest = level.last_birth.get() == birth.number() as u32;
         } else {
-            tally.ended_elsewhere.0.fetch_add(objects as u32, Relaxed);
+            tally.ended_elsewhere.0.fetch_add(by as u32, Relaxed);
         }
-        let (home, folded) = context.index_of(depth, outcome.home);
+        let (home, folded) = context.index_of(birth.depth, outcome.home);
         // Only a `free` can prove an inlined home; and a counted death must keep its key.
         let second_birth = outcome.ending == Ending::Freed && !latest;
-        let with_result = outcome.ending == Ending::Counted && object.is(traits::WITH_RESULT);
         let key = key_of(Fate {
             context: context.id,
             home,
             at: outcome.at,
             ending: outcome.ending as u8,
-            escape: object.escape.get(),
+            escape: outcome.escape as u8,
             doubts: outcome.doubts,
             notes: u8::from(folded) * note::FOLDED_HOME
                 + u8::from(second_birth) * note::SECOND_BIRTH
-                + u8::from(with_result) * note::WITH_RESULT,
-            native_call: if outcome.doubts != 0 {
-                object.native_call.get().into()
-            } else {
-                0
-            },
+                + u8::from(outcome.with_result) * note::WITH_RESULT,
+            native_call: outcome.native_call.into(),
             objects: 0,
         });
+        let mixed = key[0] ^ key[1].rotate_left(40) ^ key[2].rotate_left(20);
+        let place = (mixed.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - RECENT_FATE_BITS)) as usize;
         let matches = |row: &Row<Fate>| {
             let known = row.update(|fate| key_of(*fate));
             (known[0] ^ key[0]) | (known[1] ^ key[1]) | (known[2] ^ key[2]) == 0
         };
-        let last = tally.last_fate.get().filter(|_| is_own).filter(matches);
-        let row = last.unwrap_or_else(|| self.find_row(tally, key[0], key[1], key[2]));
-        row.update(|row| row.objects = row.objects.wrapping_add_signed(objects.into()));
+        let (row, is_new) = match self.recent[place].get().filter(matches) {
+            Some(row) => (row, false),
+            None => self.find_row(place, key[0], key[1], key[2]),
+        };
+        row.update(|row| row.objects = row.objects.wrapping_add_signed(by.into()));
+        is_new
     }
 
-    #[inline(never)]
-    fn find_row(&mut self, tally: &Tally, first: u64, second: u64, third: u64) -> Row<Fate> {
-        let key = (first, second, third);
-        let row = self.fates.get(&key).copied().unwrap_or_else(|| {
+    #[cold]
+    fn find_row(&mut self, place: usize, first: u64, second: u64, third: u64) -> (Row<Fate>, bool) {
+        let known = self.fates.len();
+        let row = *self.fates.entry((first, second, third)).or_insert_with(|| {
             let fate: Fate = zerocopy::transmute!([first, second, third, 0]);
-            *self.fates.entry(key).or_insert(recording::add(fate, &[]))
+            recording::add(fate, &[])
         });
-        if tally.ledger.get() == self.id {
-            tally.last_fate.set(row);
-        }
-        row
+        self.recent[place].set(row);
+        (row, self.fates.len() > known)
     }
 }
 

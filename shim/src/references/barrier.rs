@@ -2,19 +2,26 @@
 
 use super::{counts, pieces, revival, sharing};
 use crate::code::hooks::Saved;
+use crate::frames::site::facts;
 use crate::frames::stack::Stack;
-use crate::frames::walk::{self, Start};
-use crate::objects::record::holds;
-use crate::objects::store::reference;
-use crate::objects::{self, shadow};
+use crate::frames::walk;
+use crate::objects::record::{marks, traits};
+use crate::objects::shadow::{self, Spot};
+use crate::objects::store::{self, Known};
+use crate::objects::{self, witness};
 use crate::system::cold::aside;
 use crate::system::local::Local;
-use crate::thread::{self, Attempt, Pace, Thread};
-use stackable_format::{Escape, doubt};
+use crate::thread::{self, Pace, Thread};
+use stackable_format::{Event, doubt};
 
 /// Returns whether that was all that the store needed.
-pub extern "C" fn attempt_store(address: usize, value: usize, rsp: usize, stack: &Stack) -> bool {
-    store(&mut Attempt, stack, rsp, address, value).is_some()
+pub extern "C" fn attempt_store<P: Pace + Default>(
+    address: usize,
+    value: usize,
+    rsp: usize,
+    stack: &Stack,
+) -> bool {
+    store(&mut P::default(), stack, rsp, address, value).is_some()
 }
 
 pub extern "C" fn on_store(address: usize, value: usize, saved: &mut Saved) {
@@ -24,6 +31,7 @@ pub extern "C" fn on_store(address: usize, value: usize, saved: &mut Saved) {
             find_stack(thread, local, saved);
             let stack = thread.stack;
             store(thread, stack, saved.slot(), address, value);
+            witness::record(thread, saved.call());
         },
     );
 }
@@ -43,11 +51,7 @@ pub extern "C" fn on_merge(address: usize, value: usize, saved: &mut Saved) {
 #[inline(always)]
 pub fn find_stack(thread: &mut Thread, local: &Local, saved: &Saved) {
     if local.is_lost() {
-        aside(|| {
-            // SAFETY: the trampoline's own call, with the `rbp` that it saved.
-            let start = unsafe { Start::new(saved.slot(), saved.rbp) };
-            walk::at_event(thread, local, start);
-        });
+        aside(|| walk::at_event(thread, local, saved.call()));
     }
 }
 
@@ -61,10 +65,12 @@ pub fn store(
     value: usize,
 ) -> Option<()> {
     if !address.is_multiple_of(8) {
+        pace.uncommon()?;
         pieces::unaligned(pace, stack, rsp, address, value)
     } else if stack.is_young(address, rsp) {
         Some(())
     } else if stack.holds(address, rsp) {
+        pace.uncommon()?;
         into_frame(pace, stack, rsp, address, value)
     } else {
         into_memory(pace, stack, rsp, address, value)
@@ -117,21 +123,27 @@ fn into_frame(
     if let Some(object) = counts::target(value) {
         revival::if_dead(pace, object)?;
         let depth = stack.frame_holding(address);
+        let (frame, callee) = (stack.frame(depth), stack.frame(depth + 1));
         // The frame is native if its callee returns to native code.
-        if let call @ 1.. = stack.frame(depth + 1).site().native_call {
-            sharing::pass_on(pace, object, doubt::NATIVE_REACH, call)?;
+        if callee.is(facts::NATIVE) {
+            let call = callee.site().native_call;
+            sharing::pass_on(pace, object, doubt::NATIVE_REACH.into(), call)?;
         }
-        if object.stack.get() != stack.id {
+        if !object.belongs_to(stack) {
             counts::touched_from(pace, stack, object)?;
-        } else if stack.has_run_since(depth + 1, object.birth.get()) {
-            let lowest = &stack.frame(depth).lowest_counted;
-            if lowest.get().wrapping_sub(1) >= address {
-                lowest.set(address);
+        } else if callee.serial.get() <= object.birth.get() {
+            witness::stored(pace, object, Event::StoredInFrame, address)?;
+            if frame.lowest_counted.get().wrapping_sub(1) >= address {
+                frame.lowest_counted.set(address);
+                frame.becomes(facts::LADEN);
             }
-            object.escapes_to(Escape::Returned);
+            object.set(traits::RETURNED, true);
             spot.will_count();
             counted = Some(object);
         }
+    }
+    if counted.is_none() && spot.slot().get() == 0 {
+        return Some(());
     }
     counts::replace(pace, stack, spot.slot(), counted)
 }
@@ -145,66 +157,73 @@ fn into_memory(
     address: usize,
     value: usize,
 ) -> Option<()> {
-    let Some(object) = counts::target(value) else {
-        return no_reference(pace, stack, rsp, address, value);
-    };
+    let mut target = counts::look_up(pace, value)?;
+    if target.is_none() && stack.holds(value, rsp) {
+        pace.uncommon()?;
+        sharing::stack_address_stored(stack, address);
+    }
     let Some(spot) = shadow::spot(address) else {
-        return without_shadow(pace, stack, rsp, address, value);
+        return target.map_or(Some(()), |_| {
+            without_shadow(pace, stack, rsp, address, value)
+        });
     };
-    if spot.slot().get() == reference::to(object) {
+    let before = spot.slot().get();
+    if let Some(object) = target {
+        if before == object.id() {
+            return Some(());
+        }
+        if !has_all_from_slot(object, before) {
+            take_from_slot(pace, stack, spot, object)?;
+        }
+        if !object.belongs_to(stack) {
+            pace.uncommon()?;
+            counts::touched_from(pace, stack, object)?;
+            target = None;
+        }
+    }
+    if target.is_none() && store::by_id(before).is_none() {
         return Some(());
     }
-    revival::if_dead(pace, object)?;
-    let holder = objects::in_spot(spot);
-    let mut doubts = sharing::of_globals();
-    if let Some(holder) = holder {
-        revival::if_dead(pace, holder)?;
-        if holder.holds.get() & holds::COUNTED_SLOTS == 0 {
-            holder.holds.set(holder.holds.get() | holds::COUNTED_SLOTS);
-        }
-        doubts = sharing::reach(holder);
-        if holder.stack.get() != stack.id {
-            doubts |= sharing::of_globals();
-        }
-    }
-    if doubts & !object.doubts.get() != 0 {
-        sharing::pass_on(
-            pace,
-            object,
-            doubts,
-            holder.map_or(0, |holder| holder.native_call.get()),
-        )?;
-    }
-    object.escapes_to(if holder.is_some() {
-        Escape::Heap
-    } else {
-        Escape::Global
-    });
-    if object.stack.get() != stack.id {
-        counts::touched_from(pace, stack, object)?;
-        return no_reference(pace, stack, rsp, address, 0);
-    }
-    spot.will_count();
-    counts::replace(pace, stack, spot.slot(), Some(object))
+    counts::replace(pace, stack, spot.slot(), target)
 }
 
-/// The same slot gets a value that counts for nothing.
-#[inline(never)]
-fn no_reference(
-    pace: &mut impl Pace,
-    stack: &Stack,
-    rsp: usize,
-    address: usize,
-    value: usize,
-) -> Option<()> {
-    let spot = shadow::spot(address);
-    if stack.holds(value, rsp) {
-        sharing::stack_address_stored(stack, spot.and_then(objects::in_spot));
-    }
-    match spot.map(shadow::Spot::slot) {
-        Some(slot) if slot.get() != 0 && slot.get() & reference::RELEASED == 0 => {
-            counts::replace(pace, stack, slot, None)
+/// Whether [`take_from_slot`] would change nothing, to judge by the object that the slot counts for:
+/// that has all the marks which the slot passes on.
+#[inline(always)]
+fn has_all_from_slot(object: Known, before: u32) -> bool {
+    const PASSED_ON: u16 = marks::GLOBAL | marks::DOUBTS & !(doubt::HANDED as u16);
+    store::by_id(before).is_some_and(|old| {
+        let old = old.marks.get();
+        let wanted = old & PASSED_ON | marks::HEAP | sharing::of_globals();
+        old & marks::ALLOCATED != 0 && object.marks.get() & (wanted | marks::DEAD) == wanted
+    })
+}
+
+/// Gives an object the escape and the doubts of the slot that it is being stored in.
+#[inline(always)]
+fn take_from_slot(pace: &mut impl Pace, stack: &Stack, spot: Spot, object: Known) -> Option<()> {
+    revival::if_dead(pace, object)?;
+    let holder = objects::look_up(pace, spot)?;
+    let (mut doubts, mut escape) = (sharing::of_globals(), marks::GLOBAL);
+    if let Some(holder) = holder {
+        revival::if_dead(pace, holder)?;
+        if !holder.has(marks::HOLDS_COUNTED_SLOTS) {
+            holder.mark(marks::HOLDS_COUNTED_SLOTS);
         }
-        _ => Some(()),
+        let of_others = if holder.belongs_to(stack) { 0 } else { doubts };
+        (doubts, escape) = (sharing::reach(holder) | of_others, marks::HEAP);
+        // An object that many slots hold has most likely escaped already.
+        if object.references() < 2 {
+            witness::stored_in(pace, object, holder)?;
+        }
+    } else if !object.has_all(escape) {
+        witness::stored(pace, object, Event::StoredInGlobal, spot.address)?;
     }
+    if !object.has_all(doubts) {
+        pace.uncommon()?;
+        sharing::pass_on(pace, object, doubts, holder.map_or(0, Known::native_call))?;
+    }
+    object.mark(escape);
+    spot.will_count();
+    Some(())
 }

@@ -2,7 +2,8 @@
 //! operation itself.
 
 use super::{barrier, counts};
-use crate::objects::store::reference;
+use crate::objects::record::marks;
+use crate::objects::store;
 use crate::objects::{self, shadow};
 use crate::system::cold::aside;
 use crate::system::memory;
@@ -15,7 +16,7 @@ const LONG_COPY: usize = 64;
 /// Whether the range lies in frames too young to need counting.
 #[inline(always)]
 fn is_local(thread: &Thread, rsp: usize, range: &Range<usize>) -> bool {
-    rsp <= range.start && range.end <= thread.stack.top_slot.get()
+    rsp <= range.start && range.end <= thread.stack.top_slot()
 }
 
 /// The range is being overwritten.
@@ -26,7 +27,7 @@ pub fn clear(thread: &mut Thread, rsp: usize, range: Range<usize>) {
         shadow::each_counted(
             range.start.next_multiple_of(8)..range.end & !7,
             |_, slot| {
-                if slot.get() & reference::RELEASED == 0 {
+                if slot.get() & store::RELEASED == 0 {
                     counts::clear(thread, slot);
                 }
             },
@@ -44,7 +45,7 @@ pub unsafe fn copy(thread: &mut Thread, rsp: usize, to: usize, from: usize, leng
     }
     clear(thread, rsp, destination);
     if length > LONG_COPY
-        && objects::at(from).is_some_and(|source| source.holds.get() == 0 && !source.pinned.get())
+        && objects::at(from).is_some_and(|source| !source.has(marks::HOLDS | marks::PINNED))
     {
         return;
     }
@@ -90,7 +91,7 @@ pub fn export(thread: &mut Thread, rsp: usize, range: Range<usize>, call: u16) {
             };
         } else {
             shadow::each_counted(range, |_, slot| {
-                reference::target(slot.get())
+                store::in_slot(slot)
                     .into_iter()
                     .for_each(|object| counts::pin(thread, object, call));
             });

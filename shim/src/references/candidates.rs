@@ -2,12 +2,13 @@
 //!
 //! Every live, unpinned object with a count of zero, but the newest, is listed at its stamp. A list
 //! may also hold objects that have since gained a reference or been freed; they drop out when it is
-//! next read.
+//! next read. If a freed one's record has been used again, that only lists its new object twice.
 
+use crate::frames::site::facts;
 use crate::frames::stack::Stack;
-use crate::objects::record::traits;
-use crate::objects::store::{Known, reference};
-use crate::system::cells::{Growing, Half, Word};
+use crate::objects::record::{Object, traits};
+use crate::objects::store::{self, Known};
+use crate::system::cells::{Growing, Half, Ref};
 use crate::thread::Pace;
 
 /// A frame is first tidied when its list is this long.
@@ -18,31 +19,26 @@ pub struct List {
     /// The index of the first node, or 0.
     head: Half,
     length: Half,
-    /// The length at which the frame is crowded.
-    pub limit: Half,
+    /// By how much it may pass [`FIRST_LIMIT`] before the frame is crowded.
+    pub allowance: Half,
 }
 
 impl List {
     pub fn copy_from(&self, other: &List) {
         self.head.set(other.head.get());
         self.length.set(other.length.get());
-        self.limit.set(other.limit.get());
-    }
-
-    #[inline(always)]
-    pub fn is_empty(&self) -> bool {
-        self.head.get() == 0
+        self.allowance.set(other.allowance.get());
     }
 
     #[inline(always)]
     pub fn is_crowded(&self) -> bool {
-        self.length.get() >= self.limit.get()
+        self.length.get() >= FIRST_LIMIT + self.allowance.get()
     }
 }
 
 #[derive(Default)]
 struct Node {
-    reference: Word,
+    object: Half,
     next: Half,
 }
 
@@ -51,7 +47,7 @@ pub struct Candidates {
     nodes: Growing<Node>,
     /// The latest object to be born. Most are stored or freed before the next birth, so it is
     /// listed only then, or when the frame at its stamp ends.
-    newest: Word,
+    newest: Ref<Object>,
     spare: Half,
     used: Half,
     /// The depth of a frame whose list has passed its limit, or 0.
@@ -62,7 +58,7 @@ impl Default for Candidates {
     fn default() -> Self {
         Candidates {
             nodes: Growing::new(16),
-            newest: Word::new(0),
+            newest: Ref::new(&store::NO_OBJECT),
             spare: Half::new(0),
             used: Half::new(0),
             crowded: Half::new(0),
@@ -72,22 +68,21 @@ impl Default for Candidates {
 
 impl Candidates {
     #[inline(always)]
-    pub fn newest(&self) -> Option<Known> {
-        reference::target(self.newest.get())
+    pub fn newest(&self) -> Known {
+        Known(self.newest.get())
     }
 
     #[inline(always)]
     pub fn set_newest(&self, object: Known) {
-        self.newest.set(reference::to(object));
+        self.newest.set(object.0);
     }
 
     /// Lists the newest object, if it is a candidate with a stamp at least this deep.
     #[inline(always)]
     pub fn enlist_newest(&self, pace: &mut impl Pace, stack: &Stack, depth: u32) -> Option<()> {
-        if let Some(object) = self
-            .newest()
-            .filter(|object| object.stamp.get() >= depth && object.is_candidate())
-        {
+        let object = self.newest();
+        if object.stamp.get() >= depth && object.is_candidate() && object.belongs_to(stack) {
+            pace.uncommon()?;
             self.reserve(pace)?;
             self.enlist(stack, object);
         }
@@ -108,17 +103,16 @@ impl Candidates {
     #[inline(always)]
     pub fn enlist(&self, stack: &Stack, object: Known) {
         let depth = object.stamp.get();
-        if object.is(traits::LISTED) || object.pinned.get() || depth == 0 {
+        if object.is(traits::LISTED) || object.is_pinned() || depth == 0 {
             return;
         }
         object.set(traits::LISTED, true);
         let index = self.spare.get();
-        let (node, list) = (
-            self.nodes.at(index as usize),
-            &stack.frame(depth).candidates,
-        );
+        let (node, frame) = (self.nodes.at(index as usize), stack.frame(depth));
+        let list = &frame.candidates;
+        frame.becomes(facts::LADEN);
         self.spare.set(node.next.get());
-        node.reference.set(reference::to(object));
+        node.object.set(object.id());
         node.next.set(list.head.get());
         list.head.set(index);
         list.length.set(list.length.get() + 1);
@@ -133,7 +127,7 @@ impl Candidates {
         if index as usize == self.nodes.length() {
             self.nodes.double(|old, new| {
                 for (old, new) in old.iter().zip(new) {
-                    new.reference.set(old.reference.get());
+                    new.object.set(old.object.get());
                     new.next.set(old.next.get());
                 }
             });
@@ -148,13 +142,13 @@ impl Candidates {
         let nodes = std::iter::successors(node(list.head.get()), |each| node(each.next.get()));
         let listed = nodes
             .take(list.length.get() as usize)
-            .filter_map(|each| reference::target(each.reference.get()));
-        listed.chain(self.newest()).collect()
+            .filter_map(|each| store::by_id(each.object.get()));
+        listed.chain([self.newest()]).collect()
     }
 
     /// Takes the next object that is still a candidate off a list.
     #[inline(always)]
-    pub fn take(&self, list: &List) -> Option<Known> {
+    pub fn take(&self, stack: &Stack, list: &List) -> Option<Known> {
         while list.head.get() != 0 {
             let index = list.head.get();
             let node = self.nodes.at(index as usize);
@@ -162,7 +156,10 @@ impl Candidates {
             list.length.set(list.length.get().wrapping_sub(1));
             node.next.set(self.spare.get());
             self.spare.set(index);
-            if let Some(object) = reference::target(node.reference.get()) {
+            if let Some(object) = store::by_id(node.object.get())
+                && object.belongs_to(stack)
+                && object.is(traits::LISTED)
+            {
                 object.set(traits::LISTED, false);
                 if object.is_candidate() {
                     return Some(object);

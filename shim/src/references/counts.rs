@@ -3,22 +3,34 @@
 use super::{revival, sharing};
 use crate::frames::stack::Stack;
 use crate::frames::stacks;
-use crate::objects::record::{state, traits};
-use crate::objects::store::{Known, reference};
+use crate::objects::record::{marks, traits};
+use crate::objects::store::{self, Known};
 use crate::objects::{self, shadow};
-use crate::system::cells::Word;
-use crate::thread::{Pace, Thread};
-use stackable_format::{Escape, doubt};
+use crate::system::cells::Half;
+use crate::thread::{Attempt, Pace, Thread};
+use stackable_format::doubt;
+use std::sync::atomic::Ordering::AcqRel;
 
 /// The object that a value refers to.
 #[inline(always)]
 pub fn target(value: usize) -> Option<Known> {
-    shadow::may_be_address(value).then_some(())?;
-    let spot = shadow::spot(value)?;
+    look_up(&mut Attempt, value).flatten()
+}
+
+/// The same, unless the pace gives up.
+#[inline(always)]
+pub fn look_up(pace: &mut impl Pace, value: usize) -> Option<Option<Known>> {
+    let Some(spot) = shadow::may_be_address(value)
+        .then(|| shadow::spot(value))
+        .flatten()
+    else {
+        return Some(None);
+    };
     if shadow::is_packed() {
+        pace.uncommon()?;
         pin_block_ending_at(value);
     }
-    objects::in_spot(spot)
+    objects::look_up(pace, spot)
 }
 
 /// Without headers, one block's end is the next one's start, and a slot can count for only one.
@@ -29,7 +41,7 @@ fn pin_block_ending_at(value: usize) {
         && before.end() == shadow::untagged(value)
         && !before.is(traits::SPACED)
     {
-        before.pinned.set(true);
+        before.pin();
     }
 }
 
@@ -45,78 +57,116 @@ fn restamp(pace: &mut impl Pace, stack: &Stack, object: Known) -> Option<()> {
     Some(())
 }
 
+/// Returns the new count. If another thread is just pinning the object, its own change may be lost:
+/// that is a decrement, so the count can only stay too high.
+#[inline(always)]
+fn change(object: Known, by: i32) -> u32 {
+    if object.is_pinned() && sharing::has_threads() {
+        let before = object.count.0.fetch_add(by as u32, AcqRel);
+        return before.wrapping_add_signed(by);
+    }
+    let count = object.count.get().wrapping_add_signed(by);
+    object.count.set(count);
+    count
+}
+
+/// Takes 1 from its count, and returns what is left.
+#[inline(always)]
+pub fn release(object: Known) -> u32 {
+    change(object, -1)
+}
+
 /// Makes a slot count for an object of this stack, or for none. The running code may have loaded
 /// the one that it counted for until now.
 #[inline(always)]
-pub fn replace(pace: &mut impl Pace, stack: &Stack, slot: &Word, new: Option<Known>) -> Option<()> {
-    if let Some(new) = new {
-        restamp(pace, stack, new)?;
-    }
-    let mut old = reference::target(slot.get());
-    if let Some(object) = old {
-        if object.stack.get() == stack.id {
-            restamp(pace, stack, object)?;
+pub fn replace(pace: &mut impl Pace, stack: &Stack, slot: &Half, new: Option<Known>) -> Option<()> {
+    let before = slot.get();
+    let old = store::by_id(before);
+    match old {
+        Some(old) if old.belongs_to(stack) => {
+            restamp(pace, stack, old)?;
             stack.candidates.reserve(pace)?;
-        } else {
-            touched_from(pace, stack, old.take()?)?;
         }
+        Some(old) => {
+            pace.uncommon()?;
+            leaves_slot_elsewhere(pace, stack, old)?
+        }
+        None => {}
     }
-    // Nothing can fail from here on. In this order, being cut short leaves counts too high.
-    if let Some(new) = new {
-        new.count.set(new.count.get().wrapping_add(1));
+    // In this order, being cut short leaves counts too high.
+    new.map(|new| change(new, 1));
+    if !slot.exchange(before, new.map_or(0, Known::id), sharing::has_threads()) {
+        // Another thread or a signal handler has just stored there. Whose value stays is unknown.
+        new.inspect(|new| new.pin());
+        return Some(());
     }
-    slot.set(new.map_or(0, reference::to));
     if let Some(old) = old {
-        let count = old.count.get().wrapping_sub(1);
-        old.count.set(count);
-        if count == 0 {
-            stack.candidates.enlist(stack, old);
+        match release(old) {
+            0 if !old.has(marks::ALLOCATED) => stack.spent.push(old),
+            1 if old.has(marks::ALLOCATED) => stack.candidates.enlist(stack, old),
+            _ => {}
         }
     }
     Some(())
 }
 
+/// A slot on `stack` is about to stop counting for an object of another.
+#[inline(never)]
+fn leaves_slot_elsewhere(pace: &mut impl Pace, stack: &Stack, object: Known) -> Option<()> {
+    touched_from(pace, stack, object)?;
+    if !object.is_pinned() {
+        object.pin();
+    }
+    // A thread and its signal handler may both be on the stack that stands for nowhere.
+    match stack.depth() {
+        0 if !object.has(marks::ALLOCATED) => pace.rare(|_| ()),
+        _ => Some(()),
+    }
+}
+
 #[inline(always)]
-pub fn clear(thread: &mut Thread, slot: &Word) {
+pub fn clear(thread: &mut Thread, slot: &Half) {
     let stack = thread.stack;
     replace(thread, stack, slot, None);
 }
 
 /// The running code has the object.
+#[inline(always)]
 pub fn held_in_registers(thread: &mut Thread, object: Known) {
     let stack = thread.stack;
-    if object.stack.get() != stack.id {
+    if !object.belongs_to(stack) {
         touched_from(thread, stack, object);
         return;
     }
     restamp(thread, stack, object);
-    if object.count.get() == 0 {
+    if object.references() == 0 {
         stack.candidates.reserve(thread);
         stack.candidates.enlist(stack, object);
     }
 }
 
 /// Code on another stack than the object's own has it. When that code lets go cannot be seen.
-#[inline(always)]
+#[inline(never)]
 pub fn touched_from(pace: &mut impl Pace, stack: &Stack, object: Known) -> Option<()> {
-    if object.state.get() != state::LIVE || object.escape.get() == Escape::Thread as u8 {
+    if !object.is_live() || object.has_all(marks::THREAD) {
         return Some(());
     }
-    pace.rare(|_| {
-        if stacks::by_id(object.stack.get())
-            .is_some_and(|own| own.thread.get() != stack.thread.get())
-        {
-            object.escapes_to(Escape::Thread);
-        }
-        object.pinned.set(true);
-        sharing::spread(object, doubt::SHARED, 0);
-    })
+    let own = stacks::by_id(object.stack_id());
+    let elsewhere = own.is_some_and(|own| own.thread.get() != stack.thread.get());
+    if !object.is_pinned() {
+        object.pin();
+    }
+    sharing::pass_on(pace, object, doubt::SHARED.into(), 0)?;
+    if elsewhere {
+        object.mark(marks::THREAD);
+    }
+    Some(())
 }
 
 /// A reference to the object has gone where it cannot be counted. `call` is the native call that
 /// took it there, or 0.
 pub fn pin(thread: &mut Thread, object: Known, call: u16) {
     revival::if_dead(thread, object);
-    object.pinned.set(true);
-    sharing::spread(object, doubt::NATIVE_REACH, call);
+    object.pin();
+    sharing::spread(object, doubt::NATIVE_REACH.into(), call);
 }

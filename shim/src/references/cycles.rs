@@ -4,8 +4,8 @@ use super::deaths;
 use super::graph::{self, Graph};
 use crate::frames::stacks;
 use crate::modules::next::Next;
-use crate::objects::record::state;
-use crate::objects::store::{self, Known, reference};
+use crate::objects::record::marks;
+use crate::objects::store::{self, Known};
 use crate::system::memory;
 use crate::thread::Thread;
 use rustc_hash::FxHashMap;
@@ -29,12 +29,12 @@ impl<P: Fn(Known) -> Option<usize>, F: Fn(Known) -> bool> Graph for Objects<P, F
     }
 
     fn count(&self, node: usize) -> u32 {
-        self.members[node].count.get()
+        self.members[node].references()
     }
 
     fn is_anchored(&self, node: usize) -> bool {
         let object = self.members[node];
-        object.pinned.get() || object.stamp.get() == 0 || (self.may_be_held)(object)
+        object.is_pinned() || object.stamp.get() == 0 || (self.may_be_held)(object)
     }
 
     fn stamp(&self, node: usize) -> u32 {
@@ -45,8 +45,7 @@ impl<P: Fn(Known) -> Option<usize>, F: Fn(Known) -> bool> Graph for Objects<P, F
     fn each_child(&self, node: usize, mut visit: impl FnMut(usize)) {
         let holder = self.members[node];
         holder.each_slot(|_, slot| {
-            let child = reference::target(slot.get())
-                .filter(|child| child.stack.get() == holder.stack.get());
+            let child = store::in_slot(slot).filter(|child| child.tag() == holder.tag());
             if let Some(position) = child.and_then(&self.position) {
                 visit(position);
             }
@@ -58,7 +57,7 @@ impl<P: Fn(Known) -> Option<usize>, F: Fn(Known) -> bool> Graph for Objects<P, F
 pub fn stamp_is_running(object: Known) -> bool {
     let (birth, stamp) = (object.birth.get(), object.stamp.get());
     stamp > 0
-        && stacks::by_id(object.stack.get()).is_some_and(|stack| stack.has_run_since(stamp, birth))
+        && stacks::by_id(object.stack_id()).is_some_and(|stack| stack.has_run_since(stamp, birth))
 }
 
 /// Declares the death of each live object that `chosen` picks and only garbage refers to.
@@ -68,7 +67,7 @@ pub fn declare_dead(
     may_be_held: impl Fn(Known) -> bool,
 ) -> Vec<Known> {
     let members: Vec<Known> = store::all()
-        .filter(|&object| object.state.get() == state::LIVE && chosen(object))
+        .filter(|&object| object.is_live() && chosen(object))
         .collect();
     let mut positions = vec![0; members.last().map_or(0, |last| last.index() + 1)];
     members
@@ -94,7 +93,7 @@ fn declare_among(
         objects.members[node].stamp.set(home);
         objects.members[node]
     });
-    dead.filter(|&object| deaths::declare(thread, object))
+    dead.filter(|&object| deaths::declare(thread, object, marks::PINNED))
         .collect()
 }
 
@@ -103,10 +102,11 @@ fn declare_among(
 /// until then. `last` says that this is the return's last look.
 pub fn at_return(thread: &mut Thread, suspects: &[Known], last: bool) {
     let stack = thread.stack;
-    let (depth, frame) = (stack.depth.get(), stack.top());
-    let patience = &frame.site().patience;
-    if last && patience.get() > 0 {
-        patience.set(patience.get() - 1);
+    let (depth, frame) = (stack.depth(), stack.top());
+    if last {
+        frame
+            .site()
+            .set_patience(frame.site().patience.get().saturating_sub(1));
     }
     if suspects.is_empty() || last && !thread.result_dies {
         return;
@@ -114,13 +114,10 @@ pub fn at_return(thread: &mut Thread, suspects: &[Known], last: bool) {
     let (mut members, mut positions, mut pending) =
         (Vec::new(), FxHashMap::default(), suspects.to_vec());
     while let Some(object) = pending.pop().filter(|_| members.len() < MOST_AT_RETURN) {
-        if object.is_young(stack)
-            && object.state.get() == state::LIVE
-            && !positions.contains_key(&object.id())
-        {
+        if object.is_young(stack) && object.is_live() && !positions.contains_key(&object.id()) {
             positions.insert(object.id(), members.len());
             members.push(object);
-            object.each_slot(|_, slot| pending.extend(reference::target(slot.get())));
+            object.each_slot(|_, slot| pending.extend(store::in_slot(slot)));
         }
     }
     let position = |object: Known| positions.get(&object.id()).copied();
@@ -133,7 +130,7 @@ pub fn at_return(thread: &mut Thread, suspects: &[Known], last: bool) {
         },
     );
     if !dead.is_empty() {
-        patience.set(PATIENCE);
+        frame.site().set_patience(PATIENCE);
         dead.into_iter()
             .for_each(|object| deaths::release(thread, object));
         deaths::end_frame(thread, stack, true);
@@ -154,9 +151,9 @@ pub struct Schedule {
 pub fn after_collection(thread: &mut Thread, object: Known) {
     static COLLECTIONS: Next = Next::new("GC_gc_no");
     let stack = thread.stack;
-    if object.stack.get() != stack.id
-        || object.pinned.get()
-        || object.count.get() == 0
+    if !object.belongs_to(stack)
+        || object.is_pinned()
+        || object.references() == 0
         || COLLECTIONS.address() == 0
     {
         return;
@@ -166,11 +163,7 @@ pub fn after_collection(thread: &mut Thread, object: Known) {
     if collection < thread.cycles.next {
         return;
     }
-    let dead = declare_dead(
-        thread,
-        |object| object.stack.get() == stack.id,
-        stamp_is_running,
-    );
+    let dead = declare_dead(thread, |object| object.belongs_to(stack), stamp_is_running);
     dead.iter()
         .for_each(|&object| deaths::release(thread, object));
     let pause = if dead.is_empty() {

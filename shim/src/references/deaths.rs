@@ -1,22 +1,18 @@
 //! What dies when a frame ends.
 
 use super::{counts, cycles, revival, sharing};
+use crate::frames::site::facts;
 use crate::frames::stack::{Frame, Stack};
 use crate::frames::stacks;
-use crate::objects;
-use crate::objects::record::{state, traits};
-use crate::objects::shadow;
-use crate::objects::store::{Known, reference};
+use crate::objects::record::{marks, traits};
+use crate::objects::store::{self, Known};
 use crate::objects::tally::Outcome;
+use crate::objects::{self, shadow};
 use crate::status;
-use crate::system::cells::Word;
+use crate::system::cells::Half;
 use crate::thread::{Pace, Thread};
 use crate::translate::registers::Registers;
-use stackable_format::{Ending, Escape, Place, doubt};
-use std::sync::atomic::Ordering::Relaxed;
-
-/// A register that passes through this many returns untouched is taken as used.
-const MOST_RETURNS: u32 = 16;
+use stackable_format::{Ending, doubt};
 
 /// The registers in which a frame may return a reference.
 #[derive(Clone, Copy)]
@@ -30,98 +26,76 @@ pub struct Returned<'a> {
 
 /// The innermost frame is returning.
 #[inline(always)]
-pub fn frame_returns(pace: &mut impl Pace, stack: &Stack, values: Returned) -> Option<()> {
-    let frame = stack.top();
-    let site = frame.site();
-    let possible = site.live | site.passed_on;
-    // An allocator's wrappers hand the newest object up, and are the commonest marked frames.
-    match stack
-        .candidates
-        .newest()
-        .filter(|object| values.rax.wrapping_sub(object.start.get()) < object.size.get())
-    {
-        _ if !possible.contains(Registers::RAX) => {}
-        Some(object) => returns_object(pace, stack, Registers::RAX, object)?,
-        None if shadow::may_be_address(values.rax) => {
-            returns_value(pace, stack, Registers::RAX, values.rax)?
-        }
-        None => {}
-    }
-    let mut check =
-        |register, value| match possible.contains(register) && shadow::may_be_address(value) {
-            true => returns_value(pace, stack, register, value),
-            false => Some(()),
+pub fn frame_returns<P: Pace>(
+    pace: &mut P,
+    stack: &Stack,
+    frame: &Frame,
+    values: Returned,
+) -> Option<()> {
+    let is_used = |registers: Registers| frame.is(registers.bits());
+    if is_used(Registers::RAX) {
+        // An allocator's wrappers hand the newest object up, and are the commonest marked frames.
+        let newest = stack.candidates.newest();
+        let found = match newest.contains(values.rax) {
+            true => Some(newest),
+            false => counts::look_up(pace, values.rax)?,
         };
-    if possible.intersects(!Registers::RAX) {
+        found.map_or(Some(()), |object| returns(pace, stack, frame, object))?;
+    }
+    if is_used(!Registers::RAX) {
+        let mut check = |register, value| {
+            if !is_used(register) || !shadow::may_be_address(value) {
+                return Some(());
+            }
+            pace.uncommon()?;
+            returns_value(pace, stack, frame, value)
+        };
         check(Registers::RDX, values.rdx)?;
         check(Registers::RCX, values.rcx)?;
-        if possible.intersects(Registers::VECTORS) {
+        if is_used(Registers::VECTORS) {
+            P::THOROUGH.then_some(())?;
             check(Registers::XMM0, values.vectors[0])?;
             check(Registers::XMM0, values.vectors[1])?;
             check(Registers::XMM1, values.vectors[2])?;
             check(Registers::XMM1, values.vectors[3])?;
         }
     }
-    stack
-        .candidates
-        .enlist_newest(pace, stack, stack.depth.get())?;
-    if frame.lowest_counted.get() != 0 || !frame.candidates.is_empty() {
+    stack.candidates.enlist_newest(pace, stack, frame.depth())?;
+    if frame.is(facts::LADEN) {
+        pace.uncommon()?;
         end_frame(pace, stack, true)?;
     }
     Some(())
 }
 
 #[inline(never)]
-fn returns_value(
-    pace: &mut impl Pace,
-    stack: &Stack,
-    register: Registers,
-    value: usize,
-) -> Option<()> {
-    counts::target(value).map_or(Some(()), |object| {
-        returns_object(pace, stack, register, object)
-    })
+fn returns_value(pace: &mut impl Pace, stack: &Stack, frame: &Frame, value: usize) -> Option<()> {
+    counts::target(value).map_or(Some(()), |object| returns(pace, stack, frame, object))
 }
 
+/// The innermost frame leaves the object in a register that some caller may use.
 #[inline(always)]
-fn returns_object(
-    pace: &mut impl Pace,
-    stack: &Stack,
-    register: Registers,
-    object: Known,
-) -> Option<()> {
-    let (depth, frame) = (stack.depth.get(), stack.top());
-    if !object.is_young(stack) || !is_used(stack, register) {
+fn returns(pace: &mut impl Pace, stack: &Stack, frame: &Frame, object: Known) -> Option<()> {
+    if object.birth.get() < frame.serial.get() || !object.belongs_to(stack) {
         return Some(());
     }
     if object.is_dead() {
         // One that died in a callee is only a stale value. One that a scan of this frame missed is
         // not.
-        return if object.stamp.get() == depth {
+        return if object.stamp.get() == frame.depth() {
             revival::if_dead(pace, object)
         } else {
             Some(())
         };
     }
-    object.stamp.set(object.stamp.get().min(depth - 1));
-    object.escapes_to(Escape::Returned);
-    match frame.site().native_call {
-        0 => Some(()),
-        call => sharing::pass_on(pace, object, doubt::NATIVE_REACH, call),
+    object.stamp.set(object.stamp.get().min(frame.depth() - 1));
+    object.set(traits::RETURNED, true);
+    if frame.is(facts::NATIVE) {
+        pace.uncommon()?;
+        let call = frame.site().native_call;
+        sharing::pass_on(pace, object, doubt::NATIVE_REACH.into(), call)?;
     }
-}
-
-/// Whether some caller may use the register that the innermost frame returns.
-#[inline(always)]
-fn is_used(stack: &Stack, register: Registers) -> bool {
-    let top = stack.depth.get();
-    for depth in (top.saturating_sub(MOST_RETURNS) + 1..top + 1).rev() {
-        let site = stack.frame(depth).site();
-        if site.live.contains(register) || !site.passed_on.contains(register) {
-            return site.live.contains(register);
-        }
-    }
-    true
+    Some(())
 }
 
 /// The innermost frame is returning, and anything may happen.
@@ -137,9 +111,9 @@ pub fn frame_returns_fully(thread: &mut Thread, stack: &Stack, values: Returned)
     };
     let result =
         objects::at(values.rax).filter(|object| object.is_young(stack) && !object.is_dead());
-    let held = Word::new(0);
+    let held = Half::new(0);
     counts::replace(thread, stack, &held, result);
-    frame_returns(thread, stack, values);
+    frame_returns(thread, stack, frame, values);
     cycles::at_return(thread, &suspects, false);
     thread.result_dies = result.is_some();
     counts::clear(thread, &held);
@@ -155,14 +129,12 @@ pub fn skip_frames(thread: &mut Thread, depth: u32, announced: bool) {
     let stack = thread.stack;
     if status::counting() && announced {
         // They ended at one moment, so none of them kept anything alive for longer than the others.
-        (depth + 1..=stack.depth.get())
+        (depth + 1..=stack.depth())
             .for_each(|each| _ = release_slots(thread, stack, stack.frame(each)));
     }
-    while stack.depth.get() > depth {
+    while stack.depth() > depth {
         if status::counting() {
-            stack
-                .candidates
-                .enlist_newest(thread, stack, stack.depth.get());
+            stack.candidates.enlist_newest(thread, stack, stack.depth());
             end_frame(thread, stack, announced);
         }
         stack.pop();
@@ -185,12 +157,12 @@ fn release_slots(pace: &mut impl Pace, stack: &Stack, frame: &Frame) -> Option<(
 
 #[inline(never)]
 pub fn end_frame(pace: &mut impl Pace, stack: &Stack, candidates_die: bool) -> Option<()> {
-    let (depth, frame) = (stack.depth.get(), stack.top());
+    let (depth, frame) = (stack.depth(), stack.top());
     if frame.lowest_counted.get() != 0 {
         release_slots(pace, stack, frame)?;
     }
     // A death may list more candidates here, so this needs no recursion however long a chain is.
-    while let Some(object) = stack.candidates.take(&frame.candidates) {
+    while let Some(object) = stack.candidates.take(stack, &frame.candidates) {
         if !candidates_die || object.stamp.get() < depth {
             object.stamp.set(object.stamp.get().min(depth - 1));
             stack.candidates.enlist(stack, object);
@@ -199,46 +171,48 @@ pub fn end_frame(pace: &mut impl Pace, stack: &Stack, candidates_die: bool) -> O
             return None;
         }
     }
+    frame.candidates.allowance.set(0);
     Some(())
 }
 
 /// Drops a stack's frames without knowing when they ended, or whether they have.
 pub fn abandon_frames(stack: &Stack) {
-    stack
-        .candidates
-        .newest()
-        .filter(|object| object.is_candidate())
-        .inspect(|object| object.pinned.set(true));
-    while stack.depth.get() > 0 {
+    let newest = stack.candidates.newest();
+    if newest.is_candidate() && newest.belongs_to(stack) {
+        newest.pin();
+    }
+    while stack.depth() > 0 {
         stack.top().lowest_counted.set(0);
-        while let Some(object) = stack.candidates.take(&stack.top().candidates) {
-            object.pinned.set(true);
+        stack.top().candidates.allowance.set(0);
+        while let Some(object) = stack.candidates.take(stack, &stack.top().candidates) {
+            object.pin();
         }
         stack.pop();
     }
 }
 
 /// The outcome that a dead object stands in the recording with.
+#[inline(always)]
 pub fn counted_outcome(object: Known) -> Outcome {
     Outcome {
-        ending: Ending::Counted,
         home: object.stamp.get(),
-        at: Place::UNKNOWN,
-        doubts: object.doubts.get(),
+        escape: object.escape(),
+        doubts: (object.doubts() & !marks::PUBLIC) as u8,
+        native_call: object.native_call(),
+        with_result: object.is(traits::WITH_RESULT),
+        ..Outcome::of(Ending::Counted)
     }
 }
 
-/// Enters an object's death, with its stamp as its home, unless another thread is freeing it.
-pub fn declare(thread: &mut Thread, object: Known) -> bool {
+/// Enters an object's death, with its stamp as its home. If it has a mark of `unless`, even from
+/// another thread at this moment, it lives on.
+pub fn declare(thread: &mut Thread, object: Known, unless: u16) -> bool {
     sharing::settle_doubts(object);
     object.set(traits::WITH_RESULT, thread.result_dies);
-    let died = object
-        .state
-        .0
-        .compare_exchange(state::LIVE, state::DEAD, Relaxed, Relaxed)
-        .is_ok();
+    let (live, dead) = (marks::ALLOCATED, marks::ALLOCATED | marks::DEAD);
+    let died = object.change_marks(marks::STATE | unless, live, dead);
     if died {
-        thread.ledger.end(&object, counted_outcome(object));
+        (thread.ledger).end(object.born(), None, counted_outcome(object));
     }
     died
 }
@@ -248,26 +222,26 @@ pub fn release(thread: &mut Thread, object: Known) {
     object.each_slot(|_, slot| {
         let counted = slot.get();
         counts::clear(thread, slot);
-        slot.set(counted | reference::RELEASED);
+        slot.set(counted | store::RELEASED);
     });
 }
 
 pub fn kill(thread: &mut Thread, object: Known) {
-    if declare(thread, object) {
+    if declare(thread, object, marks::PINNED) {
         release(thread, object);
     }
 }
 
 /// Something other than its count shows that an object is dead by now.
 pub fn died_by_now(thread: &mut Thread, object: Known) {
-    let Some(stack) = stacks::by_id(object.stack.get()) else {
+    let Some(stack) = stacks::by_id(object.stack_id()) else {
         return;
     };
     object
         .stamp
         .set(stack.home(object.birth.get(), object.stamp.get()));
     if stack.thread.get() != thread.identity.id.get() {
-        object.doubts.set(object.doubts.get() | doubt::SHARED);
+        object.mark(doubt::SHARED.into());
     }
-    declare(thread, object);
+    declare(thread, object, 0);
 }

@@ -2,12 +2,12 @@
 
 use super::roots::{self, Exit, Kind, Readable};
 use super::{counts, cycles, revival};
-use crate::objects::record::{state, traits};
-use crate::objects::store::{self, Known, reference};
+use crate::objects::record::{marks, traits};
+use crate::objects::store::{self, Known};
 use crate::objects::tally::Outcome;
 use crate::objects::{self, shadow};
 use crate::thread::Thread;
-use stackable_format::{Ending, Escape, Place, doubt};
+use stackable_format::{Ending, doubt};
 
 /// Returns whether the scan could be done.
 pub fn run(thread: &mut Thread, exit: &Exit) -> bool {
@@ -17,7 +17,7 @@ pub fn run(thread: &mut Thread, exit: &Exit) -> bool {
     let own_stack = thread.stack.id;
     // Other threads' registers and innermost frames are out of sight.
     let may_be_held =
-        |object: Known| object.stack.get() != own_stack && cycles::stamp_is_running(object);
+        |object: Known| object.stack_id() != own_stack && cycles::stamp_is_running(object);
 
     let mut marks = Marks {
         reached: vec![false; store::count()],
@@ -33,13 +33,13 @@ pub fn run(thread: &mut Thread, exit: &Exit) -> bool {
         .for_each(|object| marks.reach(object));
     marks.trace(thread, &readable);
     // Memory that the program mapped itself is too large to scan, but its slots are counted.
-    if store::all().any(|object| {
-        !marks.has(object) && !object.is_dead() && object.escape.get() >= Escape::Global as u8
-    }) {
+    if store::all()
+        .any(|object| !marks.has(object) && !object.is_dead() && object.has_all(marks::GLOBAL))
+    {
         for mapping in readable.mappings().iter().flat_map(shadow::shadowed_parts) {
             shadow::each_counted(mapping, |address, slot| {
-                let object = reference::target(slot.get()).filter(|&object| !marks.has(object));
-                if object.is_some_and(|object| object.escape.get() >= Escape::Global as u8)
+                let object = store::in_slot(slot).filter(|&object| !marks.has(object));
+                if object.is_some_and(|object| object.has_all(marks::GLOBAL))
                     && objects::at(address).is_none()
                 {
                     marks.word(address, readable.word(address), Kind::Plain);
@@ -56,16 +56,14 @@ pub fn run(thread: &mut Thread, exit: &Exit) -> bool {
         } else {
             Ending::Unreachable
         };
-        let doubts = object.doubts.get() & doubt::HANDED;
-        thread.ledger.end(
-            &object,
-            Outcome {
-                ending,
-                home: 0,
-                at: Place::UNKNOWN,
-                doubts,
-            },
-        );
+        let doubts = object.doubts() as u8 & doubt::HANDED;
+        let outcome = Outcome {
+            escape: object.escape(),
+            doubts,
+            native_call: if doubts != 0 { object.native_call() } else { 0 },
+            ..Outcome::of(ending)
+        };
+        thread.ledger.end(object.born(), None, outcome);
     }
     true
 }
@@ -85,8 +83,8 @@ impl Marks {
     fn trace(&mut self, thread: &mut Thread, readable: &Readable) {
         while let Some(object) = self.pending.pop() {
             revival::if_dead(thread, object);
-            if object.state.get() == state::LIVE && !object.is(traits::POINTER_FREE) {
-                readable.each_word(object.start.get()..object.end(), |address, value| {
+            if object.is_live() && !object.is(traits::POINTER_FREE) {
+                readable.each_word(object.start()..object.end(), |address, value| {
                     self.word(address, value, Kind::NearAllocator)
                 });
             }
@@ -106,10 +104,10 @@ impl Marks {
             return;
         };
         let is_counted =
-            || shadow::spot(address).is_some_and(|spot| spot.slot().get() == reference::to(object));
+            || shadow::spot(address).is_some_and(|spot| spot.slot().get() == object.id());
         if kind == Kind::NearAllocator
             && object.is_from_glibc()
-            && value == object.start.get() + next_chunk(object.size.get())
+            && value == object.start() + next_chunk(object.size())
             && !is_counted()
         {
             return;

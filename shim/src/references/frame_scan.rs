@@ -28,7 +28,7 @@ fn tidy(thread: &mut Thread) {
     let stack = thread.stack;
     let depth = stack.candidates.crowded.get();
     let (frame, list) = (stack.frame(depth), &stack.frame(depth).candidates);
-    if depth <= stack.depth.get() && list.is_crowded() {
+    if depth <= stack.depth() && list.is_crowded() {
         // Most of a list has usually been freed or stored since.
         let (mut kept, mut words) = (sweep(thread, depth, |_| true), 0);
         if kept >= FIRST_LIMIT as usize / 2 {
@@ -45,8 +45,9 @@ fn tidy(thread: &mut Thread) {
             });
         }
         // Doubling keeps the work linear where scans find nothing.
-        let limit = (kept * 2).max(FIRST_LIMIT as usize) + words / WORDS_PER_CANDIDATE;
-        list.limit.set(limit.try_into().unwrap_or(u32::MAX));
+        let allowance =
+            (kept * 2).saturating_sub(FIRST_LIMIT as usize) + words / WORDS_PER_CANDIDATE;
+        list.allowance.set(allowance.min(1 << 31) as u32);
     }
     stack.candidates.crowded.set(0);
 }
@@ -59,7 +60,7 @@ fn is_seen(object: Known) -> bool {
 fn seeing(stack: &Stack, values: impl Iterator<Item = usize>, action: impl FnOnce()) {
     let seen: Vec<Known> = values
         .filter_map(counts::target)
-        .filter(|object| object.stack.get() == stack.id)
+        .filter(|object| object.belongs_to(stack))
         .collect();
     seen.iter()
         .for_each(|object| object.set(traits::SEEN, true));
@@ -73,7 +74,7 @@ fn seeing(stack: &Stack, values: impl Iterator<Item = usize>, action: impl FnOnc
 fn sweep(thread: &mut Thread, depth: u32, is_held: impl Fn(Known) -> bool) -> usize {
     let stack = thread.stack;
     let mut kept = Vec::new();
-    while let Some(object) = stack.candidates.take(&stack.frame(depth).candidates) {
+    while let Some(object) = stack.candidates.take(stack, &stack.frame(depth).candidates) {
         if is_held(object) {
             kept.push(object)
         } else {

@@ -5,7 +5,7 @@ use crate::code::area;
 use crate::code::emit::read_gate_marker;
 use crate::code::hooks::Saved;
 use crate::frames::stacks;
-use crate::objects::shadow;
+use crate::objects::{shadow, witness};
 use crate::system::cells::{Growing, Half, Link, forever};
 use crate::system::cold::{aside, direction_is_down};
 use crate::system::memory::{self, ADDRESS_BITS, RED_ZONE};
@@ -134,7 +134,9 @@ pub extern "C" fn on_gate(_: usize, _: usize, saved: &mut Saved) {
             if gate.kept | gate.stack_words != 0 || gate.opaque {
                 aside(|| lending::hand_over(thread, gate, saved));
             }
-            if apply(thread, gate, saved) {
+            let is_lost = apply(thread, gate, saved);
+            witness::record(thread, saved.call());
+            if is_lost {
                 local.lose();
             }
         },
@@ -205,7 +207,7 @@ fn apply_rare(thread: &mut Thread, gate: &Gate, saved: &Saved) -> bool {
                 .arguments()
                 .into_iter()
                 .filter_map(counts::target)
-                .for_each(|object| sharing::spread(object, doubt::SHARED, 0));
+                .for_each(|object| sharing::spread(object, doubt::SHARED.into(), 0));
         }
         Effect::StoresEnd { slot } if argument(slot) != 0 && saved.rdi != 0 => {
             barrier::store_slowly(thread, thread.stack, rsp, argument(slot), saved.rdi);

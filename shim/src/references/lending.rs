@@ -6,16 +6,15 @@
 use super::gate::{Effect, Gate};
 use super::{counts, formats, sharing};
 use crate::code::hooks::Saved;
+use crate::frames::site::facts;
 use crate::frames::stack::Stack;
-use crate::frames::walk::{self, Start};
-use crate::objects::shadow;
-use crate::objects::store::reference;
+use crate::frames::walk;
+use crate::objects::{shadow, store, witness};
 use crate::system::local::local;
 use crate::system::memory::{self, RED_ZONE};
 use crate::thread::Thread;
 use stackable_format::doubt;
 use std::ffi::CStr;
-use std::sync::atomic::Ordering::Relaxed;
 
 /// Past this many words of lent frames, the doubt falls on every object of the stack instead.
 const MOST_WORDS: usize = 4096;
@@ -36,12 +35,8 @@ pub fn hand_over(thread: &mut Thread, gate: &Gate, saved: &Saved) {
         return;
     }
     let rsp = saved.slot();
-    let doubts = doubt::NATIVE_REACH
-        | if gate.effect == Effect::StartsThread {
-            doubt::SHARED
-        } else {
-            0
-        };
+    let shared = u16::from(doubt::SHARED) * u16::from(gate.effect == Effect::StartsThread);
+    let doubts = u16::from(doubt::NATIVE_REACH) | shared;
     let arguments = gate
         .format
         .and_then(|position| formatted_arguments(saved, position));
@@ -62,15 +57,16 @@ pub fn hand_over(thread: &mut Thread, gate: &Gate, saved: &Saved) {
         let object = counts::target(value).filter(|object| !object.is_dead());
         if let Some(object) = object {
             sharing::spread(object, doubts, gate.call);
-            if object.doubts.0.fetch_or(doubt::HANDED, Relaxed) & doubt::HANDED == 0 {
-                object.native_call.set(gate.call);
+            if !object.has(doubt::HANDED.into()) {
+                object.doubt(doubt::HANDED.into(), gate.call);
+                witness::handed(thread, object, gate.call);
             }
         }
         if thread.stack.holds(value, rsp) {
             lent.push(value);
         } else if object.is_none() {
             shadow::each_counted(value..value.saturating_add(GLOBAL_SIZE), |_, slot| {
-                reference::target(slot.get())
+                store::in_slot(slot)
                     .into_iter()
                     .for_each(|held| sharing::spread(held, doubts, gate.call));
             });
@@ -79,10 +75,9 @@ pub fn hand_over(thread: &mut Thread, gate: &Gate, saved: &Saved) {
 
     if !lent.is_empty() {
         // Marking the frames tells them apart, now and at later calls.
-        // SAFETY: the trampoline's own call, with the `rbp` that it saved.
-        walk::at_gate(thread, local(), unsafe { Start::new(rsp, saved.rbp) });
+        walk::at_gate(thread, local(), saved.call());
         // Another thread may look again at any time.
-        sharing::expose_stack(thread.stack, doubts & doubt::SHARED, gate.call);
+        sharing::expose_stack(thread.stack, shared, gate.call);
     }
     let stack = thread.stack;
     let mut frames: Vec<u32> = lent
@@ -90,15 +85,15 @@ pub fn hand_over(thread: &mut Thread, gate: &Gate, saved: &Saved) {
         .map(|&address| stack.frame_holding(address))
         .collect();
     if gate.opaque {
-        stack.called_at.set(stack.clock.get());
+        stack.called_at.set(stack.now());
         stack.called.set(gate.call);
         frames
             .iter()
-            .for_each(|&depth| stack.frame(depth).lent.set(true));
+            .for_each(|&depth| stack.frame(depth).becomes(facts::LENT));
         thread.lent.extend(&frames);
         thread
             .lent
-            .retain(|&depth| depth <= stack.depth.get() && stack.frame(depth).lent.get());
+            .retain(|&depth| depth <= stack.depth() && stack.frame(depth).is(facts::LENT));
         thread.lent.sort_unstable();
         thread.lent.dedup();
         frames.clone_from(&thread.lent);
@@ -116,11 +111,11 @@ fn formatted_arguments(saved: &Saved, position: u8) -> Option<usize> {
 
 /// Gives doubts to whatever some frames refer to, and so on through the frames that they point
 /// into. The innermost frame of the stack starts at `rsp`.
-fn lend(stack: &Stack, rsp: usize, mut frames: Vec<u32>, doubts: u8, call: u16) {
+fn lend(stack: &Stack, rsp: usize, mut frames: Vec<u32>, doubts: u16, call: u16) {
     let (mut scanned, mut words) = (0, 0);
     while let Some(&depth) = frames.get(scanned) {
         scanned += 1;
-        let start = if depth == stack.depth.get() {
+        let start = if depth == stack.depth() {
             rsp
         } else {
             stack.frame(depth + 1).slot.get()

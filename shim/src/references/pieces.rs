@@ -2,12 +2,12 @@
 
 use super::{barrier, counts};
 use crate::frames::stack::Stack;
-use crate::objects::shadow;
+use crate::objects::{shadow, store};
 use crate::system::memory;
 use crate::thread::Pace;
 
 /// What a slot holds once its word's high bytes look like an address's: a reference to no object.
-const HALF_WRITTEN: usize = 1 << 32;
+const HALF_WRITTEN: u32 = store::RELEASED;
 /// An address's zone lies in its bytes 4 and 5, and tags lie above.
 const ZONE_BYTES: std::ops::Range<usize> = 4..6;
 

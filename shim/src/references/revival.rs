@@ -2,10 +2,9 @@
 //! that it was dead had a reference that was not seen.
 
 use super::deaths;
-use crate::objects::record::state;
-use crate::objects::store::{Known, reference};
+use crate::objects::record::marks;
+use crate::objects::store::{self, Known};
 use crate::thread::{Pace, Thread};
-use std::sync::atomic::Ordering::Relaxed;
 
 #[inline(always)]
 pub fn if_dead(pace: &mut impl Pace, object: Known) -> Option<()> {
@@ -21,19 +20,20 @@ pub fn if_dead(pace: &mut impl Pace, object: Known) -> Option<()> {
 fn revive(thread: &mut Thread, object: Known) {
     let mut pending = vec![object];
     while let Some(object) = pending.pop() {
-        object.pinned.set(true);
-        if object
-            .state
-            .0
-            .compare_exchange(state::DEAD, state::LIVE, Relaxed, Relaxed)
-            .is_ok()
-        {
+        object.pin();
+        if object.change_marks(
+            marks::STATE,
+            marks::ALLOCATED | marks::DEAD,
+            marks::ALLOCATED,
+        ) {
             thread
                 .ledger
-                .revive(&object, deaths::counted_outcome(object));
+                .revive(object.born(), deaths::counted_outcome(object));
             object.each_slot(|_, slot| {
-                if slot.get() & reference::RELEASED != 0 {
-                    pending.extend(reference::target(slot.get() & !reference::RELEASED));
+                if slot.get() & store::RELEASED != 0 {
+                    // The record may be a later object's by now. Reviving that errs on the safe side.
+                    let released = store::by_id(slot.get() & !store::RELEASED);
+                    pending.extend(released.filter(|each| each.has(marks::ALLOCATED)));
                     slot.set(0);
                 }
             });

@@ -152,7 +152,7 @@ pub fn all(thread: &Thread, exit: &Exit, readable: &Readable) -> Vec<Root> {
         .into_iter()
         .filter(|stack| stack.id != thread.stack.id)
     {
-        add(stack.top_slot.get()..stack.base_slot.get(), Kind::Plain);
+        add(stack.top_slot()..stack.base_slot.get(), Kind::Plain);
     }
     roots
 }

@@ -3,24 +3,25 @@
 
 use crate::frames::stack::Stack;
 use crate::frames::stacks;
-use crate::objects::record::{holds, traits};
-use crate::objects::store::{Known, reference};
-use crate::system::cells::{Byte, Flag};
+use crate::objects::record::marks::{self, PUBLIC};
+use crate::objects::record::traits;
+use crate::objects::store::{self, Known};
+use crate::objects::{self, shadow};
+use crate::system::cells::{Flag, Short};
 use crate::thread::Pace;
-use stackable_format::{Escape, doubt};
+use stackable_format::doubt;
 use std::sync::atomic::Ordering::Relaxed;
 
-/// A doubt that is never recorded: the object has been within reach of a global. It becomes
-/// [`doubt::NATIVE_REACH`] if opaque code is called while the object lives.
-const PUBLIC: u8 = 1 << 7;
+const NATIVE_REACH: u16 = doubt::NATIVE_REACH as u16;
+const SHARED: u16 = doubt::SHARED as u16;
 
 static THREADS: Flag = Flag::new(false);
 static FIBERS: Flag = Flag::new(false);
 /// The doubts that a global passes on. There are none until something could read it unseen.
-static OF_GLOBALS: Byte = Byte::new(0);
+static OF_GLOBALS: Short = Short::new(0);
 
 #[inline(always)]
-pub fn of_globals() -> u8 {
+pub fn of_globals() -> u16 {
     OF_GLOBALS.get()
 }
 
@@ -28,9 +29,15 @@ pub fn note_opaque_code() {
     OF_GLOBALS.0.fetch_or(PUBLIC, Relaxed);
 }
 
+/// Whether native code other than the runtime's may have run.
+#[inline(always)]
+pub fn has_opaque_code() -> bool {
+    of_globals() & PUBLIC != 0
+}
+
 pub fn note_thread() {
     THREADS.set(true);
-    OF_GLOBALS.0.fetch_or(doubt::SHARED, Relaxed);
+    OF_GLOBALS.0.fetch_or(SHARED, Relaxed);
 }
 
 pub fn has_fibers() -> bool {
@@ -39,7 +46,7 @@ pub fn has_fibers() -> bool {
 
 pub fn note_fiber() {
     FIBERS.set(true);
-    OF_GLOBALS.0.fetch_or(doubt::SHARED, Relaxed);
+    OF_GLOBALS.0.fetch_or(SHARED, Relaxed);
 }
 
 /// Whether the process has had a second thread.
@@ -51,22 +58,21 @@ pub fn has_threads() -> bool {
 /// Whether it has had a second thread or a fiber.
 #[inline(always)]
 pub fn is_shared() -> bool {
-    of_globals() & doubt::SHARED != 0
+    of_globals() & SHARED != 0
 }
 
 /// The doubts that an object passes on to whatever it holds. While the process was alone nothing
 /// was marked as shared, so any object stored in that time may be.
 #[inline(always)]
-pub fn reach(object: Known) -> u8 {
-    let early =
-        is_shared() && object.is(traits::BORN_ALONE) && object.escape.get() >= Escape::Heap as u8;
-    object.doubts.get() & !doubt::HANDED | if early { doubt::SHARED } else { 0 }
+pub fn reach(object: Known) -> u16 {
+    let early = is_shared() && object.is(traits::BORN_ALONE) && object.has(marks::HEAP);
+    object.doubts() & !u16::from(doubt::HANDED) | if early { SHARED } else { 0 }
 }
 
 /// Like [`spread`], which is rare unless the object holds nothing.
 #[inline(always)]
-pub fn pass_on(pace: &mut impl Pace, object: Known, doubts: u8, call: u16) -> Option<()> {
-    if object.holds.get() != 0 && doubts & !object.doubts.get() != 0 {
+pub fn pass_on(pace: &mut impl Pace, object: Known, doubts: u16, call: u16) -> Option<()> {
+    if object.has(marks::HOLDS) && doubts & !object.doubts() != 0 {
         return pace.rare(|_| spread(object, doubts, call));
     }
     mark(object, doubts, call);
@@ -75,36 +81,33 @@ pub fn pass_on(pace: &mut impl Pace, object: Known, doubts: u8, call: u16) -> Op
 
 /// Gives doubts to an object and to all that it reaches. Each object gains each doubt once, so
 /// this takes linear time over a run.
-pub fn spread(object: Known, doubts: u8, call: u16) {
-    if object.holds.get() == 0 {
+pub fn spread(object: Known, doubts: u16, call: u16) {
+    if !object.has(marks::HOLDS) {
         mark(object, doubts, call);
-    } else if doubts & !object.doubts.get() != 0 {
+    } else if doubts & !object.doubts() != 0 {
         spread_from(object, doubts, call);
     }
 }
 
 #[inline(always)]
-fn mark(object: Known, doubts: u8, call: u16) -> bool {
-    let gained = doubts & !object.doubts.get();
+fn mark(object: Known, doubts: u16, call: u16) -> bool {
+    let gained = doubts & !object.doubts();
     if gained == 0 || object.is_dead() {
         return false;
     }
-    if gained & doubt::NATIVE_REACH != 0 {
-        object.native_call.set(call);
-    }
-    object.doubts.0.fetch_or(gained, Relaxed);
+    object.doubt(gained, call);
     true
 }
 
-fn spread_from(object: Known, doubts: u8, call: u16) {
+fn spread_from(object: Known, doubts: u16, call: u16) {
     let mut pending = vec![object];
     while let Some(object) = pending.pop() {
         if !mark(object, doubts, call) {
             continue;
         }
-        object.each_slot(|_, slot| pending.extend(reference::target(slot.get())));
-        if object.holds.get() & holds::STACK_ADDRESS != 0
-            && let Some(stack) = stacks::by_id(object.stack.get())
+        object.each_slot(|_, slot| pending.extend(store::in_slot(slot)));
+        if object.has(marks::HOLDS_STACK_ADDRESS)
+            && let Some(stack) = stacks::by_id(object.stack_id())
         {
             expose_stack(stack, doubts, call);
         }
@@ -114,45 +117,45 @@ fn spread_from(object: Known, doubts: u8, call: u16) {
 /// Others can reach into a stack. Its own-frame stores are not seen, so the doubt falls on every
 /// object born on it: so far, for native code; for good, for threads.
 #[inline(always)]
-pub fn expose_stack(stack: &Stack, doubts: u8, call: u16) {
-    if doubts & doubt::SHARED != 0 {
+pub fn expose_stack(stack: &Stack, doubts: u16, call: u16) {
+    if doubts & SHARED != 0 {
         stack.shared.set(true);
     }
-    if doubts & doubt::NATIVE_REACH != 0 {
-        stack.lent_at.set(stack.clock.get());
+    if doubts & NATIVE_REACH != 0 {
+        stack.lent_at.set(stack.now());
         stack.lent_to.set(call);
     }
 }
 
-/// An address in the stack is being stored in an object or, without a holder, in a global.
-#[inline(always)]
-pub fn stack_address_stored(stack: &Stack, holder: Option<Known>) {
-    match holder {
-        Some(holder) if holder.stack.get() == stack.id => {
-            holder.holds.set(holder.holds.get() | holds::STACK_ADDRESS);
-            expose_stack(stack, reach(holder), holder.native_call.get());
+/// An address in the stack is being stored at `address`, in an object or a global.
+#[inline(never)]
+pub fn stack_address_stored(stack: &Stack, address: usize) {
+    match shadow::spot(address).and_then(objects::in_spot) {
+        Some(holder) if holder.belongs_to(stack) => {
+            if !holder.has(marks::HOLDS_STACK_ADDRESS) {
+                holder.mark(marks::HOLDS_STACK_ADDRESS);
+            }
+            expose_stack(stack, reach(holder), holder.native_call());
         }
-        _ => expose_stack(stack, doubt::SHARED, 0),
+        _ => expose_stack(stack, SHARED, 0),
     }
 }
 
 /// Fixes the doubts of an object that is dying by its count.
+#[inline(always)]
 pub fn settle_doubts(object: Known) {
-    let mut doubts = object.doubts.get() | reach(object);
-    if let Some(stack) = stacks::by_id(object.stack.get()) {
+    let (mut doubts, mut call) = (object.doubts() | reach(object), 0);
+    if let Some(stack) = stacks::by_id(object.stack_id()) {
         if stack.shared.get() && is_shared() {
-            doubts |= doubt::SHARED;
+            doubts |= SHARED;
         }
-        if stack.lent_at.get() >= object.birth.get() && doubts & doubt::NATIVE_REACH == 0 {
-            doubts |= doubt::NATIVE_REACH;
-            object.native_call.set(stack.lent_to.get());
-        }
-        if stack.called_at.get() >= object.birth.get()
-            && doubts & (PUBLIC | doubt::NATIVE_REACH) == PUBLIC
-        {
-            doubts |= doubt::NATIVE_REACH;
-            object.native_call.set(stack.called.get());
+        if stack.lent_at.get() >= object.birth.get() {
+            (doubts, call) = (doubts | NATIVE_REACH, stack.lent_to.get());
+        } else if stack.called_at.get() >= object.birth.get() && doubts & PUBLIC != 0 {
+            (doubts, call) = (doubts | NATIVE_REACH, stack.called.get());
         }
     }
-    object.doubts.set(doubts & !PUBLIC);
+    if !object.has_all(doubts) {
+        object.doubt(doubts, call);
+    }
 }

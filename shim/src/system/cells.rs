@@ -3,6 +3,7 @@
 //! They are relaxed atomics, and so compile to plain moves. A race can give a stale answer, but
 //! never a dangling reference, because nothing that they point to is ever freed.
 
+use std::arch::asm;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU16, AtomicU32, AtomicUsize};
 
@@ -38,6 +39,51 @@ cell!(Short, AtomicU16, u16);
 cell!(Half, AtomicU32, u32);
 cell!(Word, AtomicUsize, usize);
 
+// These are one instruction each, so no signal handler comes between the read and the write. Only
+// if `locked` can no other thread, which costs several times as much.
+
+impl Short {
+    #[inline(always)]
+    pub fn insert(&self, bits: u16, locked: bool) {
+        if locked {
+            self.0.fetch_or(bits, Relaxed);
+        } else {
+            // SAFETY: an aligned access to the cell, as a relaxed load and store would make.
+            unsafe {
+                asm!("or [{}], {:x}", in(reg) self.0.as_ptr(), in(reg) bits, options(nostack))
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn remove(&self, bits: u16, locked: bool) {
+        if locked {
+            self.0.fetch_and(!bits, Relaxed);
+        } else {
+            // SAFETY: as above.
+            unsafe {
+                asm!("and [{}], {:x}", in(reg) self.0.as_ptr(), in(reg) !bits, options(nostack))
+            }
+        }
+    }
+}
+
+impl Half {
+    /// Sets it to `new`, if it is `old`.
+    #[inline(always)]
+    pub fn exchange(&self, old: u32, new: u32, locked: bool) -> bool {
+        if locked {
+            return self.0.compare_exchange(old, new, Relaxed, Relaxed).is_ok();
+        }
+        let mut found = old;
+        // SAFETY: as above.
+        unsafe {
+            asm!("cmpxchg [{}], {:e}", in(reg) self.0.as_ptr(), in(reg) new, inout("eax") found, options(nostack))
+        }
+        found == old
+    }
+}
+
 /// A shared, optional reference to something that lives for ever.
 #[repr(transparent)]
 pub struct Link<T>(AtomicPtr<T>);
@@ -63,6 +109,27 @@ impl<T: Sync> Link<T> {
 impl<T: Sync> Default for Link<T> {
     fn default() -> Self {
         Self::none()
+    }
+}
+
+/// A shared reference to something that lives for ever.
+#[repr(transparent)]
+pub struct Ref<T>(AtomicPtr<T>);
+
+impl<T: Sync> Ref<T> {
+    pub const fn new(target: &'static T) -> Self {
+        Ref(AtomicPtr::new(std::ptr::from_ref(target).cast_mut()))
+    }
+
+    #[inline(always)]
+    pub fn get(&self) -> &'static T {
+        // SAFETY: it is only ever set to a `&'static T`.
+        unsafe { &*self.0.load(Acquire) }
+    }
+
+    #[inline(always)]
+    pub fn set(&self, target: &'static T) {
+        self.0.store(std::ptr::from_ref(target).cast_mut(), Release)
     }
 }
 
@@ -145,5 +212,20 @@ impl<T: Sync + 'static> Growing<Link<T>> {
             });
         }
         self.at(index).set(Some(target));
+    }
+}
+
+/// A table of zeros, whose pages take no room until they are written.
+///
+/// # Safety
+/// Zeros must be valid for `T`.
+pub unsafe fn zeroed<T>() -> Box<T> {
+    let layout = std::alloc::Layout::new::<T>();
+    // SAFETY: the caller's promise; no table is empty.
+    unsafe {
+        match std::alloc::alloc_zeroed(layout) {
+            table if table.is_null() => std::alloc::handle_alloc_error(layout),
+            table => Box::from_raw(table.cast()),
+        }
     }
 }

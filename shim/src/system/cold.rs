@@ -104,3 +104,8 @@ unsafe extern "C" fn switching(job: *mut u8, run: Runner, top: usize) {
         "ret"
     )
 }
+
+/// Tells the compiler that the path which calls this is seldom taken.
+#[cold]
+#[inline(always)]
+pub fn cold() {}

@@ -7,5 +7,6 @@ pub mod kernel;
 pub mod local;
 pub mod lock;
 pub mod memory;
+pub mod real_stack;
 #[cfg(not(test))]
 mod strings;

@@ -1,0 +1,56 @@
+//! The start of a return stub in the quick mode, which does [`Stack::pop`] without a call. Every
+//! marked return is mispredicted, so each further branch here is paid for in full.
+
+use super::emit::{Emitter, at, thread_local};
+use crate::frames::site::facts;
+use crate::frames::stack::{Frame, Stack};
+use crate::system::local::{self, Local};
+use iced_x86::Register::{RAX, RCX, RSP};
+use iced_x86::{Code, Instruction};
+use std::mem::offset_of;
+
+/// The most bytes that [`emit`] takes.
+pub const SIZE: usize = 78;
+
+/// Goes on to `target` if the frame that has returned is the innermost, and not the last; else falls
+/// through. It changes the flags.
+pub fn emit(emitter: &mut Emitter, target: usize) {
+    let top = at(RAX, offset_of!(Stack, top) as isize);
+    let frame = |offset: usize| at(RCX, offset as isize);
+    // Signals spare the red zone, and the frame that had it has ended.
+    let saved_rcx = at(RSP, -8);
+    let restore = |emitter: &mut Emitter| {
+        emitter.load(RCX, saved_rcx);
+        emitter.pop(RAX);
+    };
+
+    // This leaves `rsp` at the frame's slot.
+    emitter.push(RAX);
+    emitter.store(saved_rcx, RCX);
+    let stack = local::offset() + offset_of!(Local, stack) as isize;
+    emitter.load(RAX, thread_local(stack));
+    emitter.test(RAX);
+    let lost = emitter.forward(Code::Je_rel8_64);
+    emitter.load(RCX, top);
+    let (slot, serial) = (offset_of!(Frame, slot), offset_of!(Frame, serial));
+    emitter.put(Instruction::with2(Code::Cmp_r64_rm64, RSP, frame(slot)));
+    let elsewhere = emitter.forward(Code::Jne_rel8_64);
+    let high_facts = frame(offset_of!(Frame, facts) + 1);
+    let outermost = u32::from(facts::OUTERMOST >> 8);
+    emitter.put(Instruction::with2(
+        Code::Test_rm8_imm8,
+        high_facts,
+        outermost,
+    ));
+    let last = emitter.forward(Code::Jne_rel8_64);
+    emitter.put(Instruction::with2(Code::Mov_rm64_imm32, frame(serial), -1));
+    emitter.lea(RCX, at(RCX, -(size_of::<Frame>() as isize)));
+    emitter.store(top, RCX);
+    restore(emitter);
+    emitter.jump(target);
+
+    [lost, elsewhere, last]
+        .into_iter()
+        .for_each(|branch| emitter.bind(branch));
+    restore(emitter);
+}
