@@ -156,3 +156,15 @@ fn without_its_debug_information_a_program_has_sites_and_a_cure() {
         assert!(notes.contains(cure), "{notes}");
     }
 }
+
+#[test]
+fn a_call_with_no_line_gets_that_of_its_function() {
+    let language = ("clang -O2 -g", "profiler/tests/command/lineless.c");
+    for flags in ["", "-gsplit-dwarf", "-gsplit-dwarf -gdwarf-4"] {
+        assert_eq!(
+            profile(language, flags, "").site_of("either").0["line"],
+            4,
+            "{flags}"
+        );
+    }
+}

@@ -2,8 +2,10 @@
 
 use super::{DebugSections, elements, results};
 use addr2line::{Context, LookupContinuation, LookupResult};
-use gimli::{AttributeValue, EndianSlice, LittleEndian, UnitOffset, UnitRef};
+use gimli::{AttributeValue, DwoId, EndianSlice, LittleEndian, Unit, UnitOffset, UnitRef};
+use rustc_hash::FxHashMap;
 use std::borrow::Cow;
+use std::cell::OnceCell;
 use std::ffi::OsStr;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
@@ -16,6 +18,8 @@ type Bytes<'a> = EndianSlice<'a, LittleEndian>;
 pub struct DebugInfo<'a> {
     context: Context<Bytes<'a>>,
     sections: &'a DebugSections,
+    /// What is left in the module of each unit that was split off, once one is needed.
+    skeletons: OnceCell<FxHashMap<DwoId, Unit<Bytes<'a>>>>,
 }
 
 /// A function or an inlined call, at some address.
@@ -35,6 +39,7 @@ impl<'a> DebugInfo<'a> {
         Some(DebugInfo {
             context: Context::from_dwarf(sections.dwarf()).ok()?,
             sections,
+            skeletons: OnceCell::new(),
         })
     }
 
@@ -118,6 +123,22 @@ impl<'a> DebugInfo<'a> {
         }
     }
 
+    /// The files of a split unit are listed with its lines, which stay in the module.
+    fn file_path(&self, unit: UnitRef<'_, Bytes<'a>>, index: u64) -> Option<String> {
+        let Some(id) = unit.dwo_id else {
+            return file_path(unit, index);
+        };
+        let dwarf = self.sections.dwarf();
+        let skeletons = self.skeletons.get_or_init(|| {
+            let mut headers = dwarf.units();
+            let units = std::iter::from_fn(|| headers.next().ok()?).flat_map(|it| dwarf.unit(it));
+            units
+                .filter_map(|unit| Some((unit.dwo_id?, unit)))
+                .collect()
+        });
+        file_path(skeletons.get(&id)?.unit_ref(&dwarf), index)
+    }
+
     /// Where a function is declared, if its own unit says so.
     fn declaration(&self, address: u64, mut offset: UnitOffset) -> Option<(String, Option<u32>)> {
         let unit = self.unit(address)?;
@@ -127,7 +148,7 @@ impl<'a> DebugInfo<'a> {
             let value = |name| entry.attr_value(name).ok().flatten();
             if let Some(AttributeValue::FileIndex(file)) = value(gimli::DW_AT_decl_file) {
                 let line = value(gimli::DW_AT_decl_line).and_then(|line| line.udata_value());
-                return Some((file_path(unit, file)?, line.map(|line| line as u32)));
+                return Some((self.file_path(unit, file)?, line.map(|line| line as u32)));
             }
             match value(gimli::DW_AT_abstract_origin).or(value(gimli::DW_AT_specification))? {
                 AttributeValue::UnitRef(next) => offset = next,
