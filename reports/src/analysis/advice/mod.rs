@@ -15,7 +15,7 @@ use crate::intern::Interner;
 use crate::words::{bytes, number};
 use crate::{Advice, AdviceKind, Language, NANOSECONDS_PER_CALL, Site, Verdict};
 use holder::Holder;
-use storage::Storage;
+use storage::{Limits, Storage};
 
 /// A site escapes rarely if at least this percentage of its objects is stackable.
 const MOSTLY: u64 = 90;
@@ -150,11 +150,17 @@ fn plan<'a>(
     } else {
         storage::budget(tally)
     };
+    let limits = Limits {
+        budget,
+        recurses: tally.recurses,
+        is_small_vec: site.language == Language::Rust
+            && matches!(shape, Shape::Text | Shape::Vector),
+    };
     let holder = |live: Live| Holder {
         language: site.language,
         shape,
         objects,
-        storage: Storage::choose(objects, live, budget, tally.recurses),
+        storage: Storage::choose(objects, live, limits),
         live,
     };
     if site.verdict != Verdict::NotStackable {

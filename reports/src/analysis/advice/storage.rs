@@ -18,6 +18,8 @@ const FEW: u64 = 16;
 const COVERAGE: [u64; 2] = [99, 60];
 /// Capacities are multiples of what `malloc` aligns to.
 const GRAIN: u64 = 16;
+/// A `SmallVec` takes any length up to this, and powers of two beyond it.
+const ANY_LENGTH: u64 = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Storage {
@@ -58,21 +60,51 @@ pub fn levels(tally: &Tally<'_>) -> u64 {
     }
 }
 
+/// What a choice of storage must keep to.
+#[derive(Clone, Copy)]
+pub struct Limits {
+    /// See [`budget`].
+    pub budget: u64,
+    pub recurses: bool,
+    /// A buffer would be a `SmallVec`, which by default takes only some lengths.
+    pub is_small_vec: bool,
+}
+
+impl Limits {
+    /// The least capacity that can be declared for an object of `bytes`.
+    fn round_up(self, objects: &Movable<'_>, bytes: u64) -> Option<u64> {
+        let (unit, grain) = objects.element().map_or((1, GRAIN), |it| (it.size, 1));
+        let length = bytes
+            .max(1)
+            .div_ceil(unit)
+            .checked_next_multiple_of(grain)?;
+        match self.is_small_vec && length > ANY_LENGTH {
+            true => length.checked_next_power_of_two()?.checked_mul(unit),
+            false => length.checked_mul(unit),
+        }
+    }
+}
+
 impl Storage {
-    pub fn choose(objects: &Movable<'_>, live: Live, budget: u64, recurses: bool) -> Storage {
-        let room = budget / live.objects.max(1);
-        let is_local = objects.is_fixed() && objects.max_size <= room && live.objects <= FEW;
-        match () {
-            _ if is_local && (!recurses || objects.stackable == objects.objects) => Storage::Local,
-            _ if recurses => Storage::Arena(Obstacle::Recursion),
-            _ if live.objects > FEW => Storage::Arena(Obstacle::Many),
-            _ => match capacity(objects, room) {
-                Some(bytes) => Storage::Buffer(bytes),
-                None if capacity(objects, FRAME_BYTES / live.objects.max(1)).is_some() => {
-                    Storage::Arena(Obstacle::Room)
-                }
-                None => Storage::Arena(Obstacle::Large),
-            },
+    pub fn choose(objects: &Movable<'_>, live: Live, limits: Limits) -> Storage {
+        let (size, count) = (objects.max_size, live.objects.max(1));
+        let room = limits.budget / count;
+        let is_declarable = !limits.is_small_vec
+            || size <= ANY_LENGTH
+            || limits.round_up(objects, size) == Some(size);
+        let is_local = objects.is_fixed() && size <= room && count <= FEW && is_declarable;
+        if is_local && (!limits.recurses || objects.stackable == objects.objects) {
+            Storage::Local
+        } else if limits.recurses {
+            Storage::Arena(Obstacle::Recursion)
+        } else if count > FEW {
+            Storage::Arena(Obstacle::Many)
+        } else if let Some(bytes) = capacity(objects, limits, room) {
+            Storage::Buffer(bytes)
+        } else if capacity(objects, limits, FRAME_BYTES / count).is_some() {
+            Storage::Arena(Obstacle::Room)
+        } else {
+            Storage::Arena(Obstacle::Large)
         }
     }
 
@@ -87,13 +119,12 @@ impl Storage {
 }
 
 /// The least capacity that holds nearly all objects, or else the most that fits `room`. It holds
-/// every one if that takes no more than twice as much. It is a whole number of elements.
-fn capacity(objects: &Movable<'_>, room: u64) -> Option<u64> {
-    let grain = (objects.element()).map_or(GRAIN, |element| element.size);
+/// every one if that takes no more than twice as much.
+fn capacity(objects: &Movable<'_>, limits: Limits, room: u64) -> Option<u64> {
     let [enough, passable] = COVERAGE.map(|percent| objects.objects * percent);
     let (mut best, mut sufficient) = (None, None::<u64>);
     for (limit, within) in objects.sizes.running() {
-        let bytes = limit.max(1).checked_next_multiple_of(grain);
+        let bytes = limits.round_up(objects, limit);
         let Some(bytes) = bytes.filter(|&bytes| bytes <= room) else {
             break;
         };
@@ -134,7 +165,12 @@ mod tests {
             objects: live,
             bytes: 0,
         };
-        Storage::choose(objects, live, budget(tally), tally.recurses)
+        let limits = Limits {
+            budget: budget(tally),
+            recurses: tally.recurses,
+            is_small_vec: false,
+        };
+        Storage::choose(objects, live, limits)
     }
 
     fn usual(objects: &Movable<'_>) -> Storage {
@@ -157,6 +193,20 @@ mod tests {
         let mut vector = movable(&[(24, 1), (160, 1)]);
         vector.element = Some(Element { name: "", size: 24 });
         assert_eq!(usual(&vector), Storage::Buffer(168));
+    }
+
+    #[test]
+    fn a_small_vec_gets_a_length_that_compiles() {
+        let limits = Limits {
+            budget: FRAME_BYTES,
+            recurses: false,
+            is_small_vec: true,
+        };
+        let choose = |size| Storage::choose(&movable(&[(size, 1)]), Live::default(), limits);
+        assert_eq!(
+            [24, 40, 64].map(choose),
+            [Storage::Local, Storage::Buffer(64), Storage::Local]
+        );
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! Summarises a web server's access log: `access_log FILE`.
+//! Summarises a web server's access log: `before FILE`.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -49,7 +49,10 @@ fn route_of(path: &str) -> String {
 }
 
 fn is_tracked(query: &str) -> bool {
-    let pairs: Vec<(&str, &str)> = query.split('&').filter_map(|it| it.split_once('=')).collect();
+    let pairs: Vec<(&str, &str)> = query
+        .split('&')
+        .filter_map(|it| it.split_once('='))
+        .collect();
     pairs.len() > 1 && pairs.iter().any(|(key, _)| key.starts_with("utm_"))
 }
 
@@ -66,7 +69,10 @@ fn record(summary: &mut Summary, line: &str, out: &mut impl Write) -> io::Result
     let Some(request) = parse(line) else {
         return Ok(());
     };
-    let (path, query) = request.target.split_once('?').unwrap_or((request.target, ""));
+    let (path, query) = request
+        .target
+        .split_once('?')
+        .unwrap_or((request.target, ""));
     let route = route_of(path);
     summary.tracked += u64::from(is_tracked(query));
     anonymise(request.client, out)?;
@@ -84,7 +90,7 @@ fn record(summary: &mut Summary, line: &str, out: &mut impl Write) -> io::Result
 }
 
 fn main() -> io::Result<()> {
-    let path = std::env::args().nth(1).expect("usage: access_log FILE");
+    let path = std::env::args().nth(1).expect("usage: before FILE");
     let mut out = BufWriter::new(io::stdout().lock());
     let mut summary = Summary::default();
     for line in BufReader::new(File::open(path)?).lines() {
@@ -92,8 +98,17 @@ fn main() -> io::Result<()> {
     }
     for (key, route) in &summary.routes {
         let mean = route.milliseconds / route.requests;
-        writeln!(out, "{key}: {} requests, {} errors, {mean} ms", route.requests, route.errors)?;
+        writeln!(
+            out,
+            "{key}: {} requests, {} errors, {mean} ms",
+            route.requests, route.errors
+        )?;
     }
-    writeln!(out, "{} tracked, {} slow", summary.tracked, summary.slow.len())?;
+    writeln!(
+        out,
+        "{} tracked, {} slow",
+        summary.tracked,
+        summary.slow.len()
+    )?;
     out.flush()
 }

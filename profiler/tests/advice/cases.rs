@@ -1,0 +1,43 @@
+//! What advice must say in Rust.
+
+use std::hint::black_box;
+
+#[inline(never)]
+fn formatted(index: usize) {
+    black_box(format!("the line with the number {index}").len()); // @format
+}
+
+#[inline(never)]
+fn collected(index: usize) {
+    let words: Vec<String> = (0..index % 6 + 1).map(|_| String::new()).collect(); // @collect
+    black_box(&words);
+}
+
+#[inline(never)]
+fn boxed(index: usize) {
+    black_box(&Box::new([index; 3])); // @box
+}
+
+#[inline(never)]
+fn sorted(numbers: &mut [u64]) {
+    numbers.sort(); // @sort
+}
+
+#[inline(never)]
+fn caught(index: usize) {
+    let failed = std::panic::catch_unwind(|| {
+        panic!("number {index}"); // @panic
+    });
+    black_box(failed.is_err());
+}
+
+fn main() {
+    std::panic::set_hook(Box::new(|_| {}));
+    for index in 0..100 {
+        formatted(index);
+        collected(index);
+        boxed(index);
+        sorted(black_box(&mut [0; 2000]));
+        caught(index);
+    }
+}
