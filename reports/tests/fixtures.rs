@@ -1,49 +1,95 @@
-//! A profile of each format must always open, with the verdicts that it had.
+//! A file of each format must always open, with the verdicts that it had. Each is a run of
+//! `freed_later.c` from the examples, built by `gcc -g -O2`.
 
-use stackable_reports::{End, Options, Profile, analyse, render};
+use stackable_reports::{End, Options, Profile, Report, analyse, render};
 
-/// `format-1.stackable` is a run of `freed_later.c` from the examples, built by `gcc -g -O2`.
-#[test]
-fn format_1_reads_the_same_without_its_program() {
-    let path = concat!(
-        env!("CARGO_MANIFEST_DIR"),
-        "/tests/fixtures/format-1.stackable"
-    );
-    let report = analyse(&[Profile::open(path).unwrap()], &Options::default()).unwrap();
+fn open(name: &str) -> Profile {
+    Profile::open(format!(
+        "{}/tests/fixtures/{name}",
+        env!("CARGO_MANIFEST_DIR")
+    ))
+    .unwrap()
+}
+
+/// The report on a fixture, which must not change when that is saved in the latest format.
+fn report(name: &str) -> Report {
+    let saved = tempfile::NamedTempFile::new().unwrap();
+    open(name).save(saved.as_file()).unwrap();
+    let [report, again] = [open(name), Profile::open(saved.path()).unwrap()]
+        .map(|profile| analyse(&[profile], &Options::default()).unwrap());
+    assert_eq!(report, again);
+    report
+}
+
+/// Some fields of each site in the JSON report, in the order of the alphabet.
+fn sites(report: &Report, fields: &[&str]) -> Vec<String> {
+    let mut json = Vec::new();
+    render::json(report, &mut json).unwrap();
+    let json: serde_json::Value = serde_json::from_slice(&json).unwrap();
+    let row = |site: &serde_json::Value| {
+        let values = fields
+            .iter()
+            .map(|it| site.pointer(it).unwrap_or_default().to_string());
+        Vec::from_iter(values).join(" ").replace('"', "")
+    };
+    let mut sites: Vec<_> = json["sites"].as_array().unwrap().iter().map(row).collect();
+    sites.sort();
+    sites
+}
+
+fn check_profile(report: &Report) {
     assert_eq!(
         (report.command.as_str(), report.processes[0].end),
         ("freed_later", End::Status(0))
     );
     assert_eq!(report.notes, []);
-
-    let mut json = Vec::new();
-    render::json(&report, &mut json).unwrap();
-    let json: serde_json::Value = serde_json::from_slice(&json).unwrap();
-    let mut sites: Vec<_> = (json["sites"].as_array().unwrap().iter())
-        .map(|site| {
-            let fields = [
-                "/function",
-                "/stackable_objects",
-                "/conservative",
-                "/escapes/0/reason",
-                "/advice/kind",
-            ];
-            fields
-                .map(|field| site.pointer(field).unwrap_or_default().to_string())
-                .join(" ")
-                .replace('"', "")
-        })
-        .collect();
-    sites.sort();
+    let fields = [
+        "/function",
+        "/stackable_objects",
+        "/conservative",
+        "/escapes/0/reason",
+        "/advice/kind",
+        "/p99_size",
+    ];
     assert_eq!(
-        sites,
+        sites(report, &fields),
         [
-            "fill 0 false returned hoist",
-            "make_point 0 false returned hoist",
-            "pack 0 false heap hoist",
-            "publish 0 false global hoist",
-            "rarely_kept 99 false global hoist",
-            "use_box 100 true null local",
+            "fill 0 false returned hoist 16",
+            "make_point 0 false returned hoist 16",
+            "pack 0 false heap hoist 16",
+            "publish 0 false global hoist 16",
+            "rarely_kept 99 false global hoist 16",
+            "use_box 100 true null local 8",
+        ]
+    );
+}
+
+#[test]
+fn a_profile_of_format_1_reads_the_same_without_its_program() {
+    check_profile(&report("format-1.stackable"));
+}
+
+/// Its program is gone, so its sites have no names.
+#[test]
+fn a_recording_of_format_1_keeps_its_counts_and_verdicts() {
+    let fields = [
+        "/location",
+        "/objects",
+        "/bytes",
+        "/min_size",
+        "/median_size",
+        "/stackable_objects",
+        "/verdict",
+    ];
+    assert_eq!(
+        sites(&report("recording-1.stackable"), &fields),
+        [
+            "freed_later+0x127d 100 1600 16 16 0 not-stackable",
+            "freed_later+0x12bd 100 1600 16 16 0 not-stackable",
+            "freed_later+0x12fd 100 1600 16 16 0 not-stackable",
+            "freed_later+0x134d 100 1600 16 16 0 not-stackable",
+            "freed_later+0x136a 100 800 8 8 100 conservative",
+            "freed_later+0x139c 100 1600 16 16 99 not-stackable",
         ]
     );
 }

@@ -25,9 +25,7 @@ fn sorted(numbers: &mut [u64]) {
 
 #[inline(never)]
 fn caught(index: usize) {
-    let failed = std::panic::catch_unwind(|| {
-        panic!("number {index}"); // @panic
-    });
+    let failed = std::panic::catch_unwind(|| assert!(black_box(false), "number {index}")); // @panic
     black_box(failed.is_err());
 }
 

@@ -1,5 +1,6 @@
 //! Drives the analysis with profiles written as text.
 
+mod advice;
 mod verdicts;
 mod wrappers;
 
