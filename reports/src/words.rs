@@ -32,6 +32,28 @@ pub fn shell_word(path: &str) -> String {
     }
 }
 
+/// A function by its type or module and its own name, for where room is short:
+/// `<a::b::Tree as core::clone::Clone>::clone` is `Tree::clone`.
+pub fn short_name(name: &str) -> String {
+    let last = |path: &str| path.rsplit("::").next().unwrap_or(path).to_owned();
+    let Some((path, method)) = name.rsplit_once("::") else {
+        return name.into();
+    };
+    // `<Type as Trait>` and `<impl Trait for Type>` go by the type, unless that is a parameter.
+    let kind = match path.strip_suffix('>').and_then(|it| it.rsplit_once('<')) {
+        Some((_, inner)) => {
+            let inner = inner.trim_start_matches("impl ");
+            let for_type = inner.split_once(" for ").map(|(bound, kind)| (kind, bound));
+            match inner.split_once(" as ").or(for_type) {
+                Some((kind, bound)) => last(if kind.len() == 1 { bound } else { kind }),
+                None => last(inner),
+            }
+        }
+        None => last(path),
+    };
+    format!("{kind}::{method}")
+}
+
 /// `1,234,567`.
 pub fn number(value: u64) -> String {
     match value {

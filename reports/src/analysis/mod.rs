@@ -16,13 +16,14 @@ mod spelling;
 mod stacks;
 mod steps;
 mod summary;
+mod tallies;
 mod tally;
 mod wrappers;
 
 #[cfg(test)]
 mod tests;
 
-use crate::{AdviceKind, Error, Profile, REPORT_FORMAT, Report};
+use crate::{Error, Profile, REPORT_FORMAT, Report};
 use catalogue::Catalogue;
 pub(crate) use catalogue::users_calls;
 use chains::Chains;
@@ -61,7 +62,7 @@ pub fn analyse(profiles: &[Profile], options: &Options) -> Result<Report, Error>
     let recursive = recursion::recursive_functions(&chains, &catalogue);
     let shapes = shape::Shapes::new(&catalogue);
     let mut stories = steps::Stories::default();
-    let mut tallies = tally::Tallies::default();
+    let mut tallies = tallies::Tallies::default();
     for ((each, chains), owners) in chosen.iter().zip(&chains).zip(&owners) {
         tallies.add(each.run, chains, owners, &recursive, &shapes);
         stories.add(&catalogue, each.run, chains, owners);
@@ -85,13 +86,7 @@ pub fn analyse(profiles: &[Profile], options: &Options) -> Result<Report, Error>
     let unadvised = sites.iter_mut().map(|(site, _, line)| (site, *line));
     advice::advise_all(unadvised.collect(), &tallies, &stories, &catalogue, &chains);
     sites.sort_by_key(|(site, _, line)| {
-        let has_advice = site.advice.kind != AdviceKind::None;
-        Reverse((
-            site.advice.calls_saved,
-            has_advice,
-            site.calls,
-            Reverse(*line),
-        ))
+        Reverse((site.advice.calls_saved, site.calls, Reverse(*line)))
     });
     let users_sites = sites
         .iter()

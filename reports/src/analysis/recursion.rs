@@ -53,14 +53,15 @@ pub fn recursive_functions(all: &[Chains<'_>], catalogue: &Catalogue<'_>) -> Vec
 }
 
 /// An upper bound on the frames from the outermost call of the function at `context` to that
-/// context, at any birth of a cohort. `None` if the run did not record depths.
+/// context, at any birth of a cohort. `None` if frames are left out, and the run did not count them.
 pub fn depth(chains: &Chains<'_>, cohort: &Cohort, context: u32) -> Option<u64> {
     let function = |context: u32| chains.frames(context)[0].function;
     let outward = std::iter::successors(Some(context), |&it| chains.context(it).parent);
     let calls = (1..)
         .zip(outward)
         .filter(|&(_, it)| function(it) == function(context));
-    Some(u64::from(cohort.left_out?) + calls.last()?.0)
+    let is_whole = !chains.has_gap(cohort.context, None);
+    Some(u64::from(cohort.left_out.or(is_whole.then_some(0))?) + calls.last()?.0)
 }
 
 /// The innermost caller of the owner that is its peer but not itself.

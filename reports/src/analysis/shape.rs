@@ -71,6 +71,18 @@ const SIGNS: [(Shape, &[&str]); 14] = [
     (Shape::Boxed, &["alloc::rc::", "alloc::sync::", "make_shared", "shared_ptr", "__shared_count"]),
 ];
 
+/// Whether `vec!` expands to a call of this function, in some release of Rust.
+pub fn is_vec_macro(name: &str) -> bool {
+    let ends = ["vec::from_elem", "new_uninit", "alloc::exchange_malloc"];
+    ends.iter().any(|end| name.ends_with(end))
+}
+
+/// A dependency's functions that only fill a standard container for their caller.
+const COLLECTORS: [&str; 2] = [
+    "itertools::Itertools::collect_vec",
+    "itertools::Itertools::join",
+];
+
 fn sign(name: &str) -> Shape {
     let is_in_name = |(_, parts): &&(_, &[&str])| parts.iter().any(|part| name.contains(part));
     SIGNS.iter().find(is_in_name).map_or(Shape::Bare, |it| it.0)
@@ -129,8 +141,11 @@ impl<'a> Shapes<'a> {
         }
         let is_foreign = entry.is_some_and(|(name, is_library)| {
             let is_unknown = shape == Shape::Bare && (is_library || name.starts_with("std::"));
-            (in_dependency || is_unknown) && !is_allocator_name(name)
+            (in_dependency || is_unknown) && !is_allocator_name(name) && !COLLECTORS.contains(&name)
         });
+        if entry.is_some_and(|(name, _)| is_vec_macro(name)) {
+            shape = shape.min(Shape::Vector);
+        }
         if is_foreign {
             shape = shape.min(Shape::Foreign);
         }

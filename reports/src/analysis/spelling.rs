@@ -1,7 +1,8 @@
 //! A site in the programmer's terms: its language, and its library call as the source spells it.
 
-use super::shape::Shape;
+use super::shape::{Shape, is_vec_macro};
 use crate::Language;
+use crate::words::short_name;
 
 /// `names` are the owner's and those of the calls that it allocates through. A header's extension
 /// does not tell C from C++.
@@ -42,35 +43,20 @@ pub fn call(name: &str, shape: Shape, language: Language) -> String {
 }
 
 fn rust_call(name: &str, shape: Shape) -> String {
-    let short = |path: &str| path.rsplit("::").next().unwrap_or(path).to_owned();
-    let Some((path, method)) = name.rsplit_once("::") else {
-        return name.into();
-    };
-    // `<Type as Trait>` and `<impl Trait for Type>` go by the type, unless that is a parameter.
-    let inner = path
-        .rsplit('<')
-        .next()
-        .unwrap_or(path)
-        .trim_end_matches('>');
-    let inner = inner.trim_start_matches("impl ");
-    let sides = (inner.split_once(" as ")).or(inner.split_once(" for ").map(|it| (it.1, it.0)));
-    let kind = match sides {
-        Some((kind, bound)) if kind.len() == 1 => short(bound),
-        Some((kind, _)) => short(kind),
-        None => short(inner),
-    };
-    match (kind.as_str(), method, shape) {
+    let short = short_name(name);
+    let (kind, method) = short.rsplit_once("::").unwrap_or(("", &short));
+    match (kind, method, shape) {
+        _ if is_vec_macro(name) => "vec!".into(),
         ("fmt", "format", _) => "format!".into(),
-        ("vec", "from_elem", _) | ("boxed", "box_new_uninit", _) => "vec!".into(),
         ("panicking", ..) => "panic!".into(),
-        ("Write", "write_fmt", _) => "write!".into(),
+        (_, "write_fmt", _) => "write!".into(),
         ("stdio", "_print", _) => "print!".into(),
         ("stdio", "_eprint", _) => "eprint!".into(),
         ("Iterator", "collect", Shape::Vector) => "Vec::collect".into(),
         ("Iterator", "collect", Shape::Text) => "String::collect".into(),
         ("ToString" | "Into", ..) => method.into(),
         ("[T]", ..) => format!("slice::{method}"),
-        _ => format!("{kind}::{method}"),
+        _ => short,
     }
 }
 

@@ -6,7 +6,7 @@ use super::ownership::Class;
 use super::tally::{NATIVE, escape_reason, is_within};
 use super::wrappers::Owner;
 use crate::profile::{Cohort, Fate, Run, Witness};
-use crate::words::{counted, number};
+use crate::words::{counted, number, short_name};
 use crate::{EscapeReason, Site, Step, StepKind};
 use rustc_hash::FxHashMap;
 use stackable_format::{Ending, Event};
@@ -177,7 +177,7 @@ impl Teller<'_> {
         let callee = outward(start).nth(inside.checked_sub(1)?)?;
         let location = self.catalogue.location(self.chains.frame(callee).line);
         (self.chains.frame(callee).class == Class::User)
-            .then(|| format!("`{}` ({location})", self.name(callee)))
+            .then(|| format!("`{}` ({location})", short_name(self.name(callee))))
     }
 
     /// The store that best shows an escape.

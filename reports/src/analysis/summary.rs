@@ -1,7 +1,7 @@
 //! The totals, which follow from the sites and their tallies.
 
 use super::histograms::{Sizes, lifetime_bins};
-use super::tally::Tallies;
+use super::tallies::Tallies;
 use crate::{Share, Site, Summary};
 
 /// `counted` says whether every process counted references.

@@ -4,15 +4,12 @@ use super::chains::{Chains, Position};
 use super::histograms::Sizes;
 use super::movable::{Live, Movable};
 use super::ownership::Class;
-use super::recursion;
-use super::shape::{Shape, Shapes};
-use super::wrappers::Owner;
-use crate::profile::{Cohort, Fate, Home, Run, SizeOrigin, file_name};
+use super::shape::Shape;
+use crate::profile::{Cohort, Fate, Run};
 use crate::{Caller, Deaths, EscapeReason};
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
 use stackable_format::{Ending, Escape, LIFETIME_CLASSES, Stop, doubt};
 use std::collections::BTreeMap;
-use std::hash::BuildHasher;
 
 /// A caller is near if at most this many calls of the user's lead from it to the owner.
 const NEAR: usize = 3;
@@ -69,9 +66,8 @@ pub struct Tally<'a> {
     pub live: Live,
     /// The owner, or a near caller that is a home, is part of a recursion.
     pub recurses: bool,
+    /// `None` also if a run did not record depths.
     pub recursion_depth: Option<u64>,
-    /// An upper bound on those alive at once in all calls of the owner, in one process.
-    pub live_in_all: u64,
     /// The owner runs below a recursion of unknown depth, or on a stack of unknown size.
     pub is_deep: bool,
     /// The least stack that was left at a birth.
@@ -81,109 +77,6 @@ pub struct Tally<'a> {
     pub escapes: FxHashMap<EscapeReason, u64>,
     pub native_calls: FxHashMap<&'a str, u64>,
     pub via: FxHashMap<Option<u32>, u64>,
-}
-
-/// By the line of each site.
-#[derive(Default)]
-pub struct Tallies<'a>(FxHashMap<u32, Tally<'a>>);
-
-impl<'a> std::ops::Deref for Tallies<'a> {
-    type Target = FxHashMap<u32, Tally<'a>>;
-
-    fn deref(&self) -> &Self::Target {
-        &self.0
-    }
-}
-
-impl<'a> Tallies<'a> {
-    /// Adds a process. `recursive` is by function.
-    pub fn add(
-        &mut self,
-        run: &'a Run,
-        chains: &Chains<'_>,
-        owners: &[Owner],
-        recursive: &[bool],
-        shapes: &Shapes<'_>,
-    ) {
-        // By site, by shape if only movable objects count, by whether it is a caller's, and by call.
-        let mut in_call = FxHashMap::<_, Live>::default();
-        let mut in_all = FxHashMap::<u32, u64>::default();
-        let recurses = |at: Position| recursive[chains.frames(at.context)[0].function as usize];
-        let mut modules = chains
-            .process
-            .modules
-            .iter()
-            .map(|&it| &run.modules[it as usize]);
-        let has_collector = modules.any(|it| file_name(&it.path).starts_with("libgc."));
-        for (cohort, owner) in chains.process.cohorts.iter().zip(owners) {
-            let frame = chains.frame(owner.at);
-            let tally = self.0.entry(frame.line).or_default();
-            let before = (
-                tally.stackable,
-                tally.near,
-                tally.temporaries,
-                tally.calls(),
-            );
-            let via = owner.via.map(|via| chains.frame(via).name);
-            tally.add_births(cohort);
-            tally.add_owner(run, chains, cohort, owner.at);
-            *tally.via.entry(via).or_default() += cohort.objects;
-            tally.add_leaks(run, chains, cohort, has_collector);
-            // A turn of a recursion is like the one that is kept. Other gaps may hide the owner.
-            let gap = chains.gap(cohort.context, owner.at.context);
-            let is_guess = gap.is_some_and(|gap| !recurses(chains.tip(gap)))
-                || (frame.class != Class::User && chains.is_cut(owner.at.context));
-            let callers = cohort.fates.iter().filter_map(|fate| {
-                // A home between two gaps is recorded only as being inside the outer one.
-                let is_vague =
-                    |home: Home| home.folded && gap.is_some() && home.context < owner.at.context;
-                let is_guess = is_guess || fate.home.is_some_and(is_vague);
-                tally.add_native_call(run, fate);
-                tally.add_fate(chains, owner.at, is_guess, fate)
-            });
-            let caller = callers.min().unwrap_or(owner.at);
-            for at in [owner.at, caller].into_iter().filter(|&at| recurses(at)) {
-                tally.recurses = true;
-                let depth = recursion::depth(chains, cohort, at.context);
-                tally.recursion_depth = tally.recursion_depth.max(depth);
-            }
-            let stackable = tally.stackable - before.0;
-            if let Some(at) = recursion::caller(chains, owner.at) {
-                let of_caller = tally.by_caller.entry(chains.frame(at).name).or_default();
-                of_caller.objects += cohort.objects;
-                of_caller.stackable_objects += stackable;
-                of_caller.near_objects += tally.near - before.1;
-            }
-
-            let mut live = |at: Position, shape: Option<Shape>| {
-                let peak = match chains.has_gap(cohort.context, Some(at.context)) {
-                    true => cohort.peak_live,
-                    false => cohort.peak_live_at_depth,
-                };
-                let key = (frame.line, shape, at != owner.at, call_key(chains, at));
-                in_call.entry(key).or_default().add(peak, cohort)
-            };
-            tally.live.raise(live(owner.at, None));
-            let all = in_all.entry(frame.line).or_default();
-            *all += u64::from(cohort.peak_live).max(1);
-            tally.live_in_all = tally.live_in_all.max(*all);
-
-            let (temporaries, calls) = (tally.temporaries - before.2, tally.calls() - before.3);
-            if let objects @ 1.. = cohort.objects - temporaries {
-                let (shape, element) = shapes.of(run, chains, cohort, owner.at);
-                let movable = tally.movable.entry(shape).or_default();
-                movable.add(cohort, objects, calls, element);
-                movable.stackable += stackable - temporaries;
-                movable.via = movable.via.max((objects, via));
-                movable.may_vary |=
-                    chains.place(run, owner.at.context).size != SizeOrigin::Constant;
-                movable.live.raise(live(owner.at, Some(shape)));
-                if caller != owner.at {
-                    movable.live_in_caller.raise(live(caller, Some(shape)));
-                }
-            }
-        }
-    }
 }
 
 /// Whether the objects died before the owner's call ended.
@@ -222,15 +115,6 @@ fn is_near(chains: &Chains<'_>, owner: Position, caller: Position) -> bool {
         && (peers().skip_while(|&at| at >= outermost).take(NEAR)).any(|at| at == caller)
 }
 
-/// Equal for all positions that one call may pass through: they share whatever is outside it.
-fn call_key(chains: &Chains<'_>, at: Position) -> (Option<u32>, u64) {
-    let outer = &chains.frames(at.context)[..at.level.into()];
-    let lines = outer.iter().fold(0, |hash, frame| {
-        FxBuildHasher.hash_one((hash, frame.line, 1))
-    });
-    (chains.context(at.context).parent, lines)
-}
-
 impl<'a> Tally<'a> {
     /// The calls of the allocator.
     pub fn calls(&self) -> u64 {
@@ -248,7 +132,13 @@ impl<'a> Tally<'a> {
         self.native + self.shared + self.unscanned > 0 || self.revived.min(self.deaths.counted) > 0
     }
 
-    fn add_owner(&mut self, run: &'a Run, chains: &Chains<'_>, cohort: &Cohort, owner: Position) {
+    pub fn add_owner(
+        &mut self,
+        run: &'a Run,
+        chains: &Chains<'_>,
+        cohort: &Cohort,
+        owner: Position,
+    ) {
         let module = chains.place(run, owner.context).module;
         self.is_rust_module |= module.is_some_and(|it| run.modules[it as usize].is_rust);
         self.callee = self.callee.or(chains.callee(run, cohort));
@@ -261,7 +151,13 @@ impl<'a> Tally<'a> {
     }
 
     /// Only a death that is beyond doubt is a leak. A collector's objects need no `free`.
-    fn add_leaks(&mut self, run: &Run, chains: &Chains<'_>, cohort: &Cohort, has_collector: bool) {
+    pub fn add_leaks(
+        &mut self,
+        run: &Run,
+        chains: &Chains<'_>,
+        cohort: &Cohort,
+        has_collector: bool,
+    ) {
         let callee = chains.callee(run, cohort);
         let is_collected = has_collector && callee.is_none_or(|it| it.starts_with("GC_"));
         let is_lost = |fate: &&Fate| {
@@ -277,7 +173,7 @@ impl<'a> Tally<'a> {
         }
     }
 
-    fn add_births(&mut self, cohort: &Cohort) {
+    pub fn add_births(&mut self, cohort: &Cohort) {
         if self.objects == 0 || cohort.min_size < self.min_size {
             self.min_size = cohort.min_size;
         }
@@ -301,7 +197,7 @@ impl<'a> Tally<'a> {
         }
     }
 
-    fn add_native_call(&mut self, run: &'a Run, fate: &Fate) {
+    pub fn add_native_call(&mut self, run: &'a Run, fate: &Fate) {
         if let Some(name) = fate.native_call.filter(|_| fate.doubts & NATIVE != 0) {
             *self
                 .native_calls
@@ -312,7 +208,7 @@ impl<'a> Tally<'a> {
 
     /// Returns the near caller in which the objects died, if any. `is_guess` says that the true
     /// owner or home may be a frame that the chain lacks.
-    fn add_fate(
+    pub fn add_fate(
         &mut self,
         chains: &Chains<'_>,
         owner: Position,

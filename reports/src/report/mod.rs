@@ -26,7 +26,7 @@ pub struct Report {
     pub command: String,
     /// The totals.
     pub summary: Summary,
-    /// Every site, by the allocator calls that its advice saves. Those without advice come last,
+    /// Every site, by the allocator calls that its advice saves. Those where it saves none come last,
     /// by the calls that they make.
     pub sites: Vec<Site>,
     /// The processes that the report covers, in the order in which they started.
@@ -52,24 +52,21 @@ const BUSY: u64 = 20;
 
 impl Report {
     /// The first sites: those whose advice saves a noticeable share of the calls or, failing that,
-    /// those with any advice or, failing that, all.
+    /// any calls or, failing that, all.
     pub fn worth_changing(&self) -> &[Site] {
-        let count = |test: &dyn Fn(&Advice) -> bool| {
-            Some(self.sites.partition_point(|site| test(&site.advice))).filter(|&count| count > 0)
-        };
-        let noticeable = count(&|it| it.calls_saved > self.summary.calls / SLIGHT);
-        let advised = || count(&|it| it.kind != AdviceKind::None);
-        &self.sites[..noticeable.or_else(advised).unwrap_or(self.sites.len())]
+        let counts = [self.summary.calls / SLIGHT, 0].map(|calls| self.saving_over(calls));
+        let count = counts.into_iter().find(|&count| count > 0);
+        &self.sites[..count.unwrap_or(self.sites.len())]
     }
 
-    /// The sites that have no advice though they make a large share of the calls, the most first.
+    /// The sites at which nothing is saved though they make a large share of the calls.
     pub fn busy_without_advice(&self) -> impl Iterator<Item = &Site> {
         let is_busy = |site: &&Site| site.calls * BUSY >= self.summary.calls;
-        let unadvised = self
-            .sites
-            .iter()
-            .filter(|it| it.advice.kind == AdviceKind::None);
-        unadvised.take_while(is_busy)
+        self.sites[self.saving_over(0)..].iter().take_while(is_busy)
+    }
+
+    fn saving_over(&self, calls: u64) -> usize {
+        (self.sites).partition_point(|site| site.advice.calls_saved > calls)
     }
 }
 

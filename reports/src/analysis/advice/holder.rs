@@ -33,7 +33,7 @@ impl Holder<'_> {
 
     /// What it adds to one frame.
     pub fn frame_bytes(&self) -> u64 {
-        let each = self.storage.bytes(self.objects);
+        let each = self.storage.bytes();
         if self.is_reused() {
             0
         } else {
@@ -46,7 +46,7 @@ impl Holder<'_> {
         let all = self.objects.objects;
         match self.storage {
             _ if self.is_reused() => all.saturating_sub(self.live.objects),
-            Storage::Local => all,
+            Storage::Local(_) => all,
             Storage::Buffer(bytes) => self.objects.sizes.within(bytes).min(all),
             Storage::Arena(_) => all - 1,
         }
@@ -56,7 +56,7 @@ impl Holder<'_> {
     pub fn is_value(&self) -> bool {
         let is_value = match self.shape {
             Shape::Text | Shape::Vector => self.language == Rust,
-            _ => self.shape == Shape::Boxed && self.storage == Storage::Local,
+            _ => self.shape == Shape::Boxed && matches!(self.storage, Storage::Local(_)),
         };
         is_value && self.frame_bytes() > 0
     }
@@ -71,7 +71,7 @@ impl Holder<'_> {
     }
 
     fn on_stack(&self) -> String {
-        let (bytes, live) = (self.storage.bytes(self.objects), self.live.objects);
+        let (bytes, live) = (self.storage.bytes(), self.live.objects);
         let size = exactly(bytes);
         let one = match (self.language, self.shape, self.storage) {
             (_, Shape::Spill, _) => return format!("an inline buffer that is {size} larger"),
@@ -82,36 +82,19 @@ impl Holder<'_> {
                     self.frame_bytes()
                 );
             }
-            (Rust, Shape::Text, _) => format!("a `SmallString<[u8; {bytes}]>`"),
-            (Rust, Shape::Vector, _) => format!("a `SmallVec<[{}]>`", self.array(bytes)),
+            (Rust, Shape::Text | Shape::Vector, _) => small_vec(self.shape, self.objects, bytes),
             (Rust, Shape::Nodes, _) => {
                 let size = exactly(self.frame_bytes());
                 return format!("a `SmallVec` of the entries, with {size} inline");
             }
-            (_, Shape::Boxed, Storage::Local) => format!("a plain value of {size}"),
-            (_, _, Storage::Local) => format!("a local of {size}"),
+            (_, Shape::Boxed, Storage::Local(_)) => format!("a plain value of {size}"),
+            (_, _, Storage::Local(_)) => format!("a local of {size}"),
             (C, ..) => format!("a local `char[{bytes}]`, with `malloc` for what is larger"),
             _ => format!("a local buffer of {size}, with the heap for what is larger"),
         };
         match live {
             ..=1 => one,
             _ => format!("{one}, for each of up to {live} alive at once"),
-        }
-    }
-
-    /// What stands between the brackets of a Rust array type.
-    fn array(&self, bytes: u64) -> String {
-        match self.objects.element() {
-            Some(element) => {
-                let name = without_paths(element.name);
-                let name = if (1..=24).contains(&name.len()) {
-                    &name
-                } else {
-                    "T"
-                };
-                format!("{name}; {}", bytes.div_ceil(element.size))
-            }
-            None => format!("T; {bytes} / size_of::<T>()"),
         }
     }
 
@@ -172,6 +155,24 @@ impl Holder<'_> {
             }
             (Obstacle::Room, _) => "little of it may be left here".into(),
         })
+    }
+}
+
+/// The Rust type that holds `bytes` of some text or of a vector inline.
+pub fn small_vec(shape: Shape, objects: &Movable<'_>, bytes: u64) -> String {
+    const LONGEST_NAME: usize = 24;
+    match (shape, objects.element()) {
+        (Shape::Text, _) => format!("a `SmallString<[u8; {bytes}]>`"),
+        (_, None) => format!("a `SmallVec<[T; {bytes} / size_of::<T>()]>`"),
+        (_, Some(element)) => {
+            let name = Some(without_paths(element.name));
+            let name = name.filter(|it| (1..=LONGEST_NAME).contains(&it.len()));
+            let length = bytes.div_ceil(element.size);
+            format!(
+                "a `SmallVec<[{}; {length}]>`",
+                name.as_deref().unwrap_or("T")
+            )
+        }
     }
 }
 

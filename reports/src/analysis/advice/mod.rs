@@ -10,7 +10,8 @@ use super::chains::Chains;
 use super::movable::{Live, Movable, share};
 use super::shape::Shape;
 use super::steps::Stories;
-use super::tally::{Tallies, Tally};
+use super::tallies::Tallies;
+use super::tally::Tally;
 use crate::intern::Interner;
 use crate::words::{bytes, number};
 use crate::{Advice, AdviceKind, Language, NANOSECONDS_PER_CALL, Site, Verdict};
@@ -86,8 +87,8 @@ fn advise(case: Case<'_>) -> Advice {
         }
         Some((Shape::Foreign, _)) if site.optimistic || is_hoistable(tally) => {
             return none(format!(
-                "`{call}` makes them for itself, and takes no storage from you. Keep and reuse \
-                 what it makes, or call it less often."
+                "They belong to `{call}` or to what it returns, and you cannot pass it storage. \
+                 Keep and reuse its result, or call it less often."
             ));
         }
         Some((shape, objects)) => match plan(case, shape, objects) {
@@ -107,7 +108,10 @@ fn advise(case: Case<'_>) -> Advice {
     let calls_saved = share(objects.calls, objects_saved, objects.objects);
     let stack_bytes = holder.frame_bytes() * storage::levels(tally);
     let cost = cost(case, holder, stack_bytes);
-    let sentences = [change, cost].into_iter();
+    let in_vain = "So few were made that this saves nothing in this run.";
+    let sentences = [change, cost]
+        .into_iter()
+        .chain((calls_saved == 0).then(|| in_vain.into()));
     Advice {
         kind,
         text: join(sentences.chain(remarks::for_change(case, holder))),
@@ -166,7 +170,7 @@ fn plan<'a>(
     if site.verdict != Verdict::NotStackable {
         let holder = holder(objects.live);
         let kind = match holder.storage {
-            Storage::Local => AdviceKind::Local,
+            Storage::Local(_) => AdviceKind::Local,
             Storage::Buffer(_) => AdviceKind::InlineBuffer,
             Storage::Arena(_) => AdviceKind::Arena,
         };
@@ -205,7 +209,10 @@ fn plan<'a>(
 fn home(Case { tally, names, .. }: Case<'_>) -> Option<String> {
     let callers = super::site::ranked(&tally.callers).map(|(name, _)| names[name]);
     let named = remarks::functions(callers)?;
-    let inlined = super::site::ranked(&tally.likely_callers).map(|(name, _)| names[name]);
+    let inlined = super::site::ranked(&tally.likely_callers);
+    let inlined = inlined
+        .filter(|it| !tally.callers.contains_key(&it.0))
+        .map(|it| names[it.0]);
     let inlined = remarks::functions(inlined)
         .map(|it| format!(" (probably within the inlined {it})"))
         .unwrap_or_default();

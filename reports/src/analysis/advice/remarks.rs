@@ -1,18 +1,25 @@
 //! The sentences that follow the change itself: what else it takes, and what to check first.
 
-use super::holder::Holder;
+use super::holder::{Holder, small_vec};
 use super::storage::Storage;
-use super::{Case, escapes_rarely, join};
+use super::{Case, MOSTLY, escapes_rarely, join};
 use crate::Language::Rust;
 use crate::analysis::shape::Shape;
-use crate::words::number;
+use crate::words::{counted, number, short_name};
 
 /// The most functions that a sentence names.
 const MOST_NAMES: usize = 3;
+/// A second version of a function is worth having for one in this many of its objects.
+const WORTH_A_VARIANT: u64 = 10;
+/// What a `SmallVec` holds inline in the room of a `Vec`'s pointer and length.
+const TINY: u64 = 16;
 
 /// "`a`, `b` and `c`", or `None` for no names.
 pub fn functions<'a>(mut names: impl Iterator<Item = &'a str>) -> Option<String> {
-    let quoted = names.by_ref().take(MOST_NAMES).map(|it| format!("`{it}`"));
+    let quoted = names
+        .by_ref()
+        .take(MOST_NAMES)
+        .map(|it| format!("`{}`", short_name(it)));
     let mut named: Vec<_> = quoted.collect();
     if let rest @ 1.. = names.count() {
         named.push(format!("{rest} more"));
@@ -27,8 +34,10 @@ pub fn functions<'a>(mut names: impl Iterator<Item = &'a str>) -> Option<String>
 pub fn for_change(case: Case<'_>, holder: Holder<'_>) -> impl Iterator<Item = String> {
     let Case { site, tally, .. } = case;
     let is_hidden = tally.unscanned > 0 || (tally.revived > 0 && tally.deaths.counted > 0);
-    let is_unchecked =
-        (holder.shape, holder.storage) == (Shape::Bare, Storage::Local) && holder.objects.may_vary;
+    let is_unchecked = matches!(
+        (holder.shape, holder.storage),
+        (Shape::Bare, Storage::Local(_))
+    ) && holder.objects.may_vary;
     let temporaries = format!(
         "Another {} are temporaries inside the library, and stay.",
         number(site.temporaries)
@@ -55,9 +64,10 @@ pub fn for_change(case: Case<'_>, holder: Holder<'_>) -> impl Iterator<Item = St
         ),
     ];
     let fixed = fixed.map(|(applies, text)| applies.then(|| text.to_owned()));
+    let tiny = tiny(case).filter(|_| matches!(holder.storage, Storage::Arena(_)));
     let hint = hint(case, holder).map(String::from);
     let stackable_for = (!site.optimistic).then(|| by_caller(case, false)).flatten();
-    [hint, stackable_for, freed_by, leak(case)]
+    [tiny, hint, stackable_for, freed_by, leak(case)]
         .into_iter()
         .chain(fixed)
         .flatten()
@@ -103,10 +113,18 @@ pub fn for_heap(case: Case<'_>) -> String {
         None => "Leave it on the heap",
     };
     let why = format!("{start}: {}.", site.why.join("; "));
+    let home = (site.homes.first())
+        .filter(|home| home.function != site.function && home.objects > site.objects / 2)
+        .map(|home| format!("Most die in `{}`.", short_name(&home.function)));
     join(
-        [Some(why), by_caller.or(rare), leak(case)]
-            .into_iter()
-            .flatten(),
+        [
+            Some(why),
+            by_caller.or(rare).or(home),
+            tiny(case),
+            leak(case),
+        ]
+        .into_iter()
+        .flatten(),
     )
 }
 
@@ -120,19 +138,36 @@ fn by_caller(Case { site, .. }: Case<'_>, or_near: bool) -> Option<String> {
                 .filter(move |it| (good(it) == it.objects) == wanted)
         };
         let names = |wanted| functions(side(wanted).map(|it| it.function.as_str()));
-        let objects = number(side(true).map(|it| it.objects).sum());
+        let objects: u64 = side(true).map(|it| it.objects).sum();
         Some((names(true)?, objects, names(false)?))
     };
     if let Some((good, objects, bad)) = split(|it| it.stackable_objects) {
         return Some(format!(
-            "It is stackable when called from {good} ({objects} objects), but not from {bad}."
+            "It is stackable when called from {good} ({}), but not from {bad}.",
+            counted(objects, "object", "objects")
         ));
     }
-    let (good, objects, bad) = split(|it| it.near_objects).filter(|_| or_near)?;
+    let (good, objects, bad) = split(|it| it.near_objects)
+        .filter(|it| or_near && it.1 >= site.objects / WORTH_A_VARIANT)?;
     Some(format!(
-        "Those made for {good} ({objects} objects) die nearby, unlike those for {bad}: a variant \
-         that is passed a buffer would serve them."
+        "Those made for {good} ({}) die nearby, unlike those for {bad}: a variant that is \
+         passed a buffer would serve them.",
+        counted(objects, "object", "objects")
     ))
+}
+
+/// Contents this small fit inside their handle, which takes no more stack and changes no lifetime.
+fn tiny(Case { site, tally, .. }: Case<'_>) -> Option<String> {
+    let (shape, objects) = tally.most_movable()?;
+    let percent = objects.sizes.within(TINY) * 100 / objects.objects;
+    let unit = objects.element().map_or(1, |it| it.size);
+    let applies = site.language == Rust && matches!(shape, Shape::Text | Shape::Vector);
+    (applies && percent >= MOSTLY && unit <= TINY).then(|| {
+        format!(
+            "Wherever they are kept, {} would hold {percent}% of them in place.",
+            small_vec(shape, objects, TINY / unit * unit)
+        )
+    })
 }
 
 fn leak(Case { site, .. }: Case<'_>) -> Option<String> {

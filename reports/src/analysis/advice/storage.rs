@@ -23,8 +23,8 @@ const ANY_LENGTH: u64 = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Storage {
-    /// Variables of the one size that the objects have.
-    Local,
+    /// Variables of this many bytes, for the one size that the objects have.
+    Local(u64),
     /// Buffers of this many bytes, and the heap for larger objects.
     Buffer(u64),
     /// Not the stack.
@@ -51,11 +51,10 @@ pub fn budget(tally: &Tally<'_>) -> u64 {
     usual.min(room.min(FRAME_BYTES) / levels(tally))
 }
 
-/// How many frames grow at once. Where the depth was not recorded, the objects that all levels of
-/// a recursion held at once stand for it.
+/// How many frames grow at once. A recursion of unknown depth may have any number.
 pub fn levels(tally: &Tally<'_>) -> u64 {
     match tally.recurses {
-        true => (tally.recursion_depth.unwrap_or(tally.live_in_all)).max(1),
+        true => tally.recursion_depth.unwrap_or(u64::MAX),
         false => 1,
     }
 }
@@ -87,14 +86,17 @@ impl Limits {
 
 impl Storage {
     pub fn choose(objects: &Movable<'_>, live: Live, limits: Limits) -> Storage {
-        let (size, count) = (objects.max_size, live.objects.max(1));
+        let count = live.objects.max(1);
         let room = limits.budget / count;
-        let is_declarable = !limits.is_small_vec
-            || size <= ANY_LENGTH
-            || limits.round_up(objects, size) == Some(size);
-        let is_local = objects.is_fixed() && size <= room && count <= FEW && is_declarable;
+        let size = match limits.is_small_vec {
+            true => limits
+                .round_up(objects, objects.max_size)
+                .unwrap_or(u64::MAX),
+            false => objects.max_size,
+        };
+        let is_local = objects.is_fixed() && size <= room && count <= FEW;
         if is_local && (!limits.recurses || objects.stackable == objects.objects) {
-            Storage::Local
+            Storage::Local(size)
         } else if limits.recurses {
             Storage::Arena(Obstacle::Recursion)
         } else if count > FEW {
@@ -109,10 +111,9 @@ impl Storage {
     }
 
     /// The bytes that each object gets on the stack.
-    pub fn bytes(self, objects: &Movable<'_>) -> u64 {
+    pub fn bytes(self) -> u64 {
         match self {
-            Storage::Local => objects.max_size,
-            Storage::Buffer(bytes) => bytes,
+            Storage::Local(bytes) | Storage::Buffer(bytes) => bytes,
             Storage::Arena(_) => 0,
         }
     }
@@ -203,34 +204,30 @@ mod tests {
             is_small_vec: true,
         };
         let choose = |size| Storage::choose(&movable(&[(size, 1)]), Live::default(), limits);
-        assert_eq!(
-            [24, 40, 64].map(choose),
-            [Storage::Local, Storage::Buffer(64), Storage::Local]
-        );
+        assert_eq!([1, 40, 64].map(choose), [16, 64, 64].map(Storage::Local));
     }
 
     #[test]
     fn a_local_is_of_one_size_and_never_resized() {
         let mut fixed = movable(&[(64, 100)]);
-        assert_eq!(usual(&fixed), Storage::Local);
+        assert_eq!(usual(&fixed), Storage::Local(64));
         fixed.is_resized = true;
         assert_eq!(usual(&fixed), Storage::Buffer(64));
     }
 
     #[test]
     fn a_recursion_gets_a_local_only_while_all_its_levels_hold_little() {
-        let at = |recursion_depth, live_in_all| {
+        let at = |recursion_depth| {
             let tally = Tally {
                 recurses: true,
                 recursion_depth,
-                live_in_all,
                 ..Tally::default()
             };
             choose(&movable(&[(24, 1000)]), &tally, 1)
         };
-        assert_eq!([at(Some(11), 1), at(None, 11)], [Storage::Local; 2]);
+        assert_eq!(at(Some(11)), Storage::Local(24));
         let refused = [Storage::Arena(Obstacle::Recursion); 2];
-        assert_eq!([at(Some(1000), 1), at(None, 1000)], refused);
+        assert_eq!([at(Some(1000)), at(None)], refused);
     }
 
     proptest! {
@@ -246,7 +243,7 @@ mod tests {
             let objects = movable(&sizes);
             let recurses = recursion_depth.is_some();
             let tally = Tally { recurses, recursion_depth, stack_room: Some(room), ..Tally::default() };
-            let frame = choose(&objects, &tally, live).bytes(&objects) * live;
+            let frame = choose(&objects, &tally, live).bytes() * live;
             prop_assert!(frame * recursion_depth.unwrap_or(1) <= (room / 8).min(4096));
             prop_assert!(!recurses || frame <= 48);
         }

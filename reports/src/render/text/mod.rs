@@ -10,7 +10,7 @@ pub use crate::words::printable;
 pub use explain::explain;
 
 use crate::words::{self, counted, number};
-use crate::{AdviceKind, Report, Site};
+use crate::{Report, Site};
 use page::{DIM, PLAIN, Page};
 
 /// The most sites in the summary after a run.
@@ -36,7 +36,7 @@ impl Default for Screen {
     fn default() -> Self {
         Screen {
             width: 100,
-            height: 30,
+            height: 45,
             colour: false,
         }
     }
@@ -94,7 +94,7 @@ fn lay_out(
         for site in shown
             .iter()
             .take(advised)
-            .filter(|site| site.advice.kind != AdviceKind::None)
+            .filter(|site| site.advice.calls_saved > 0)
         {
             overview::advice(&mut page, site);
         }

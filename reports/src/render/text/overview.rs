@@ -3,7 +3,7 @@
 use super::page::{BOLD, DIM, GRAVE, PLAIN, Page, verdict_style};
 use super::table::{Column, plain, table};
 use crate::words::{self, bytes, counted, number, percent};
-use crate::{AdviceKind, Note, Process, Report, Share, Site, Summary, Verdict};
+use crate::{Note, Process, Report, Share, Site, Summary, Verdict};
 
 /// What ran, how it ended and what it allocated; then whatever undermines that.
 pub fn headline(page: &mut Page, report: &Report) {
@@ -129,7 +129,11 @@ fn sites_with<'a>(
                 site.deaths.basis()
             }),
             plain(site.advice.kind.name()),
-            plain(format!("{} in {}", site.location, site.function)),
+            plain(format!(
+                "{} in {}",
+                site.location,
+                words::short_name(&site.function)
+            )),
         ]
     };
     let columns = [
@@ -153,8 +157,8 @@ pub fn advice(page: &mut Page, site: &Site) {
         .as_ref()
         .map(|call| format!("{call}: "))
         .unwrap_or_default();
-    let calls = match site.advice.kind {
-        AdviceKind::None => format!(" ({} calls)", number(site.calls)),
+    let calls = match site.advice.calls_saved {
+        0 => format!(" ({} calls)", number(site.calls)),
         _ => String::new(),
     };
     page.paragraph(
