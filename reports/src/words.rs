@@ -36,7 +36,8 @@ pub fn shell_word(path: &str) -> String {
 /// `<a::b::Tree as core::clone::Clone>::clone` is `Tree::clone`.
 pub fn short_name(name: &str) -> String {
     let last = |path: &str| path.rsplit("::").next().unwrap_or(path).to_owned();
-    let Some((path, method)) = name.rsplit_once("::") else {
+    let (function, closures) = name.split_at(name.find("::{").unwrap_or(name.len()));
+    let Some((path, method)) = function.rsplit_once("::") else {
         return name.into();
     };
     // `<Type as Trait>` and `<impl Trait for Type>` go by the type, unless that is a parameter.
@@ -51,7 +52,7 @@ pub fn short_name(name: &str) -> String {
         }
         None => last(path),
     };
-    format!("{kind}::{method}")
+    format!("{kind}::{method}{closures}")
 }
 
 /// `1,234,567`.
@@ -131,6 +132,19 @@ mod tests {
         assert_eq!(
             [0.0, 0.01, 99.99, 100.0].map(percent),
             ["0.0%", "<0.1%", "99.9%", "100.0%"]
+        );
+    }
+
+    #[test]
+    fn short_names_keep_the_type_and_any_closure() {
+        assert_eq!(
+            [
+                "main",
+                "<a::Tree as core::clone::Clone>::clone",
+                "a::b::parse::{{closure}}"
+            ]
+            .map(short_name),
+            ["main", "Tree::clone", "b::parse::{{closure}}"]
         );
     }
 

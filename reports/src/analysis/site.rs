@@ -40,9 +40,13 @@ pub fn site(catalogue: &Catalogue<'_>, line: u32, tally: &Tally<'_>, counted: bo
             (shape, objects.via.1)
         });
     let through = through.map(|it| catalogue.names[it]).or(tally.callee);
-    let names = [Some(catalogue.names[line.name]), through, tally.callee];
+    let names = [line.name, tally.innermost].map(|it| catalogue.names[it]);
     let file = line.source.map(|(file, _)| file);
-    let language = spelling::language(file, tally.is_rust_module, names.into_iter().flatten());
+    let language = spelling::language(
+        file,
+        tally.is_rust_module,
+        names.into_iter().chain(through).chain(tally.callee),
+    );
     let mut callers: Vec<_> = (tally.by_caller.iter())
         .map(|(&id, caller)| Caller {
             function: name(id),
@@ -61,7 +65,10 @@ pub fn site(catalogue: &Catalogue<'_>, line: u32, tally: &Tally<'_>, counted: bo
         ordinal: 0,
         language,
         via: via.map(name),
-        call: through.map(|it| spelling::call(it, shape, language)),
+        // A function without a symbol has no spelling.
+        call: through
+            .filter(|it| !it.contains("+0x"))
+            .map(|it| spelling::call(it, shape, language)),
         objects: tally.objects,
         bytes: tally.bytes,
         min_size: tally.min_size,

@@ -35,6 +35,8 @@ pub struct Tally<'a> {
     pub movable: BTreeMap<Shape, Movable<'a>>,
     /// The allocator that is called, where the code shows it.
     pub callee: Option<&'a str>,
+    /// The name of a function that calls it.
+    pub innermost: u32,
     pub is_rust_module: bool,
 
     // Each object is in exactly one of these six.
@@ -142,6 +144,7 @@ impl<'a> Tally<'a> {
         let module = chains.place(run, owner.context).module;
         self.is_rust_module |= module.is_some_and(|it| run.modules[it as usize].is_rust);
         self.callee = self.callee.or(chains.callee(run, cohort));
+        self.innermost = chains.frame(chains.tip(cohort.context)).name;
         self.is_users |= chains.frame(owner).class == Class::User;
         self.stopped |= chains.process.stop != Stop::None;
         let room = Some(cohort.stack_room).filter(|&room| room > 0);

@@ -2,15 +2,15 @@
 
 use super::holder::{Holder, small_vec};
 use super::storage::Storage;
-use super::{Case, MOSTLY, escapes_rarely, join};
+use super::{Case, escapes_rarely, join};
 use crate::Language::Rust;
 use crate::analysis::shape::Shape;
 use crate::words::{counted, number, short_name};
 
 /// The most functions that a sentence names.
 const MOST_NAMES: usize = 3;
-/// A second version of a function is worth having for one in this many of its objects.
-const WORTH_A_VARIANT: u64 = 10;
+/// A change for only some of a site's objects is worth naming if it serves one in this many.
+const WORTH_NAMING: u64 = 10;
 /// What a `SmallVec` holds inline in the room of a `Vec`'s pointer and length.
 const TINY: u64 = 16;
 
@@ -147,8 +147,8 @@ fn by_caller(Case { site, .. }: Case<'_>, or_near: bool) -> Option<String> {
             counted(objects, "object", "objects")
         ));
     }
-    let (good, objects, bad) = split(|it| it.near_objects)
-        .filter(|it| or_near && it.1 >= site.objects / WORTH_A_VARIANT)?;
+    let (good, objects, bad) =
+        split(|it| it.near_objects).filter(|it| or_near && it.1 >= site.objects / WORTH_NAMING)?;
     Some(format!(
         "Those made for {good} ({}) die nearby, unlike those for {bad}: a variant that is \
          passed a buffer would serve them.",
@@ -158,14 +158,19 @@ fn by_caller(Case { site, .. }: Case<'_>, or_near: bool) -> Option<String> {
 
 /// Contents this small fit inside their handle, which takes no more stack and changes no lifetime.
 fn tiny(Case { site, tally, .. }: Case<'_>) -> Option<String> {
-    let (shape, objects) = tally.most_movable()?;
-    let percent = objects.sizes.within(TINY) * 100 / objects.objects;
+    let shapes = [Shape::Text, Shape::Vector]
+        .into_iter()
+        .filter(|_| site.language == Rust);
+    let (held, shape, objects) = shapes
+        .filter_map(|shape| Some((shape, tally.movable.get(&shape)?)))
+        .map(|(shape, objects)| (objects.sizes.within(TINY), shape, objects))
+        .max_by_key(|&(held, ..)| held)?;
     let unit = objects.element().map_or(1, |it| it.size);
-    let applies = site.language == Rust && matches!(shape, Shape::Text | Shape::Vector);
-    (applies && percent >= MOSTLY && unit <= TINY).then(|| {
+    (held > site.objects / WORTH_NAMING && unit <= TINY).then(|| {
         format!(
-            "Wherever they are kept, {} would hold {percent}% of them in place.",
-            small_vec(shape, objects, TINY / unit * unit)
+            "Wherever they are kept, {} would hold {}% of them in place.",
+            small_vec(shape, objects, TINY / unit * unit),
+            held * 100 / site.objects
         )
     })
 }
@@ -175,7 +180,7 @@ fn leak(Case { site, .. }: Case<'_>) -> Option<String> {
         0 => None,
         all if all == site.objects => Some("It leaks: none of them is freed.".into()),
         some => Some(format!(
-            "It leaks: {} of them are lost without a free.",
+            "It leaks: at least {} of them are lost without a free.",
             number(some)
         )),
     }
