@@ -77,6 +77,22 @@ impl<'a> Chains<'a> {
         Some(&run.names[self.place(run, cohort.context).callee? as usize])
     }
 
+    /// What the owner calls to allocate, by the name in its own code if there is one. `via` is the
+    /// call just inside it.
+    pub fn called<'r>(
+        &self,
+        run: &'r Run,
+        owner: Position,
+        via: Option<Position>,
+    ) -> Option<&'r str> {
+        let callee = self
+            .place(run, owner.context)
+            .callee
+            .filter(|_| owner == self.tip(owner.context));
+        let function = |at: Position| self.place(run, at.context).calls[at.level as usize].function;
+        Some(&run.names[callee.or(via.map(function))? as usize])
+    }
+
     /// Whether `at` is a call inside the owner of code that is not the owner's kind.
     pub fn is_library_call(&self, owner: Position, at: Position) -> bool {
         at > owner && self.frame(at).class != self.frame(owner).class

@@ -47,8 +47,8 @@ pub struct Movable<'a> {
     pub element: Option<Element<'a>>,
     /// Whether the elements are of several types, or some are of none known.
     pub is_generic: bool,
-    /// The call that most of them came through, with the objects of its largest cohort.
-    pub via: (u64, Option<u32>),
+    /// The objects of the largest cohort, and what the owner called for them.
+    pub call: (u64, Option<&'a str>),
 }
 
 /// `whole * part / all`, rounded down.

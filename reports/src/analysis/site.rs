@@ -35,18 +35,13 @@ pub fn site(catalogue: &Catalogue<'_>, line: u32, tally: &Tally<'_>, counted: bo
         _ => (Verdict::Conservative, Vec::new()),
     };
     let via = ranked(&tally.via).next().and_then(|(via, _)| via);
-    let (shape, through) = (tally.most_movable())
-        .map_or((Shape::Foreign, via), |(shape, objects)| {
-            (shape, objects.via.1)
+    let (shape, (_, through)) = (tally.most_movable())
+        .map_or((Shape::Foreign, tally.call), |(shape, objects)| {
+            (shape, objects.call)
         });
-    let through = through.map(|it| catalogue.names[it]).or(tally.callee);
     let names = [line.name, tally.innermost].map(|it| catalogue.names[it]);
     let file = line.source.map(|(file, _)| file);
-    let language = spelling::language(
-        file,
-        tally.is_rust_module,
-        names.into_iter().chain(through).chain(tally.callee),
-    );
+    let language = spelling::language(file, tally.is_rust_module, names.into_iter().chain(through));
     let mut callers: Vec<_> = (tally.by_caller.iter())
         .map(|(&id, caller)| Caller {
             function: name(id),
@@ -90,7 +85,7 @@ pub fn site(catalogue: &Catalogue<'_>, line: u32, tally: &Tally<'_>, counted: bo
         deaths: tally.deaths,
         max_live_per_frame: tally.live.objects,
         max_bytes_per_frame: tally.live.bytes,
-        recursion_depth: tally.recursion_depth,
+        recursion_depth: tally.recursion_depth.filter(|&depth| depth > 1),
         callers,
         homes: ranked(&tally.homes)
             .map(|(id, objects)| Home {

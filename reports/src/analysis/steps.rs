@@ -195,7 +195,15 @@ impl Teller<'_> {
             ],
         };
         let witnessed = |&event| self.cohort.witnesses.iter().find(|it| it.event == event);
-        events.iter().find_map(witnessed)
+        // A result that is built in the caller's frame is better shown by the caller's line.
+        let line = |at| self.chains.frame(at).line;
+        let is_result = |it: &&Witness| {
+            reason == EscapeReason::Returned && line(self.place(it)) == line(self.owner)
+        };
+        events
+            .iter()
+            .find_map(witnessed)
+            .filter(|it| !is_result(it))
     }
 
     fn escape(
@@ -203,7 +211,7 @@ impl Teller<'_> {
         reason: EscapeReason,
         store: Option<&Witness>,
     ) -> (StepKind, Option<Position>, String) {
-        let owner = self.name(self.owner);
+        let owner = short_name(self.name(self.owner));
         let target = store.map(|store| match (store.event, store.name) {
             (Event::StoredInGlobal, Some(name)) => {
                 format!("the global `{}`", self.run.names[name as usize])
@@ -224,7 +232,7 @@ impl Teller<'_> {
             (EscapeReason::Global, None) => "stored in a global or a thread-local".into(),
             (EscapeReason::Heap, None) => "stored in another object".into(),
             (EscapeReason::Returned, None) => {
-                let text = format!("passed out of `{owner}`, as its result or through a parameter");
+                let text = format!("handed back by `{owner}`");
                 return (StepKind::Return, self.chains.next_peer(self.owner), text);
             }
             (EscapeReason::Unknown, None) => {
@@ -240,7 +248,7 @@ impl Teller<'_> {
         let home = home.map(|home| self.chains.nearest(home, class).unwrap_or(home));
         let when = home.map(|home| format!(" before `{}` returns", self.name(home)));
         let how = match fate.ending {
-            Ending::Freed if is_witnessed => "freed here",
+            Ending::Freed if is_witnessed => return (StepKind::Death, None, "freed here".into()),
             Ending::Freed => "freed",
             Ending::Unreachable => "never freed, and found unreachable at exit",
             _ => "never freed: the last reference is lost",

@@ -44,6 +44,8 @@ impl<'a> Tallies<'a> {
         for (cohort, &Owner { at: owner, via, .. }) in chains.process.cohorts.iter().zip(owners) {
             let site = chains.frame(owner).line;
             let tally = self.0.entry(site).or_default();
+            let call = (cohort.objects, chains.called(run, owner, via));
+            tally.call = tally.call.max(call);
             let via = via.map(|via| chains.frame(via).name);
             *tally.via.entry(via).or_default() += cohort.objects;
             tally.add_owner(run, chains, cohort, owner);
@@ -75,7 +77,7 @@ impl<'a> Tallies<'a> {
                 let movable = tally.movable.entry(shape).or_default();
                 movable.add(cohort, objects, added.calls, element);
                 movable.stackable += added.stackable - added.temporaries;
-                movable.via = movable.via.max((objects, via));
+                movable.call = movable.call.max((objects, call.1));
                 movable.may_vary |= chains.place(run, owner.context).size != SizeOrigin::Constant;
                 let mut live = |at, group| peaks.add(chains, cohort, at, group);
                 movable.live.raise(live(owner, Group::Movable(site, shape)));

@@ -33,9 +33,9 @@ pub struct Tally<'a> {
     pub temporaries: u64,
     /// All other objects.
     pub movable: BTreeMap<Shape, Movable<'a>>,
-    /// The allocator that is called, where the code shows it.
-    pub callee: Option<&'a str>,
-    /// The name of a function that calls it.
+    /// The objects of the largest cohort, and what the owner called for them.
+    pub call: (u64, Option<&'a str>),
+    /// The name of a function that calls the allocator.
     pub innermost: u32,
     pub is_rust_module: bool,
 
@@ -143,7 +143,6 @@ impl<'a> Tally<'a> {
     ) {
         let module = chains.place(run, owner.context).module;
         self.is_rust_module |= module.is_some_and(|it| run.modules[it as usize].is_rust);
-        self.callee = self.callee.or(chains.callee(run, cohort));
         self.innermost = chains.frame(chains.tip(cohort.context)).name;
         self.is_users |= chains.frame(owner).class == Class::User;
         self.stopped |= chains.process.stop != Stop::None;

@@ -4,7 +4,7 @@ use super::places::Places;
 use crate::intern::Interner;
 use crate::profile::{Cohort, Place, Process, blind};
 use crate::symbols::Image;
-use crate::symbols::demangle;
+use crate::symbols::{Target, demangle};
 use memchr::memmem;
 use std::iter::successors;
 
@@ -74,21 +74,25 @@ fn has_messages(image: &Image) -> bool {
     (MESSAGES.iter()).any(|message| memmem::find(&constants, message).is_some())
 }
 
-/// Names the function that is called at each place where objects are born.
+/// Names the function that is called at each place where objects are born, and at each call of
+/// another module: a library's own frames may have no symbols.
 pub fn name_callees(
     processes: &[Process],
     places: &Places<'_>,
     named: &mut [Place],
     names: &mut Interner<String>,
 ) {
+    let mut is_birth = vec![false; named.len()];
     for process in processes {
         for cohort in &process.cohorts {
-            let id = process.contexts[cohort.context as usize].place;
-            let (place, callee) = (places.get(id), &mut named[id as usize].callee);
-            if callee.is_none() {
-                let symbol = (place.address).and_then(|at| places.symbol(at.module, place.target));
-                *callee = symbol.map(|symbol| names.id(demangle(symbol)));
-            }
+            is_birth[process.contexts[cohort.context as usize].place as usize] = true;
         }
+    }
+    let mut known = rustc_hash::FxHashMap::default();
+    for ((place, named), is_birth) in places.all().iter().zip(named).zip(is_birth) {
+        let is_wanted = is_birth || matches!(place.target, Target::Import(_));
+        let address = place.address.filter(|_| is_wanted);
+        let symbol = address.and_then(|at| places.symbol(at.module, place.target));
+        named.callee = symbol.map(|it| *known.entry(it).or_insert_with(|| names.id(demangle(it))));
     }
 }

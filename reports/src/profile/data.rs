@@ -86,7 +86,7 @@ pub struct Place {
     /// An index into it is a *level*.
     pub calls: Vec<Call>,
     pub size: SizeOrigin,
-    /// The name of the allocator that is called, if objects are born here and the code shows it.
+    /// The name of what is called, if that is an allocator or an import and the code shows it.
     pub callee: Option<u32>,
     pub element: Option<Element>,
 }

@@ -138,7 +138,7 @@ impl Holder<'_> {
             return None;
         };
         Some(match (obstacle, depth) {
-            (Obstacle::Recursion, None) => "it is part of a recursion".into(),
+            (Obstacle::Recursion, None) => "its frame may be part of a recursion".into(),
             (Obstacle::Recursion, Some(depth)) => {
                 format!(
                     "it is part of a recursion up to {} frames deep",

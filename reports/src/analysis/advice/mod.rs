@@ -70,12 +70,12 @@ pub fn advise_all(
 
 fn advise(case: Case<'_>) -> Advice {
     let Case { site, tally, .. } = case;
-    let call = site.call.as_deref().unwrap_or("the library");
+    let call = (site.call.as_ref()).map_or("the library call".into(), |call| format!("`{call}`"));
     let (holder, kind, change) = match tally.most_movable() {
         _ if !tally.is_users => return none("No code of yours was on the stack.".into()),
         None => {
             return none(format!(
-                "They are temporaries, born and dead inside `{call}`: only fewer calls of it help."
+                "They are temporaries, born and dead inside {call}: only fewer calls of it help."
             ));
         }
         Some((Shape::Thrown, _)) => {
@@ -87,7 +87,7 @@ fn advise(case: Case<'_>) -> Advice {
         }
         Some((Shape::Foreign, _)) if site.optimistic || is_hoistable(tally) => {
             return none(format!(
-                "They belong to `{call}` or to what it returns, and you cannot pass it storage. \
+                "They belong to {call} or to what it returns, and you cannot pass it storage. \
                  Keep and reuse its result, or call it less often."
             ));
         }
@@ -225,8 +225,8 @@ fn home(Case { tally, names, .. }: Case<'_>) -> Option<String> {
 }
 
 /// What the change holds and what it takes of the stack, or why it takes none.
-fn cost(Case { tally, .. }: Case<'_>, holder: Holder<'_>, stack_bytes: u64) -> String {
-    if let Some(obstacle) = holder.obstacle(tally.recursion_depth) {
+fn cost(Case { site, tally, .. }: Case<'_>, holder: Holder<'_>, stack_bytes: u64) -> String {
+    if let Some(obstacle) = holder.obstacle(site.recursion_depth) {
         return format!("The stack will not do: {obstacle}.");
     }
     let held = match holder.saves() * 100 / holder.objects.objects {

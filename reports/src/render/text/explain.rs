@@ -8,6 +8,9 @@ use annotate_snippets::{AnnotationKind, Element, Level, Renderer, Snippet};
 /// What the margin and the word `note` take of a line.
 const MARGIN: usize = 14;
 
+const NO_SOURCE: &str = "not in the profile: the file was missing or newer than the program, or \
+                         the run had --no-source";
+
 /// A diagnostic for each of the sites, which are the report's.
 pub fn explain(report: &Report, sites: &[&Site], screen: Screen) -> String {
     let renderer = match screen.colour {
@@ -36,6 +39,9 @@ pub fn explain(report: &Report, sites: &[&Site], screen: Screen) -> String {
                 None => notes.push(note(step.kind.name(), &unquoted(step))),
             }
         }
+        if quoted.is_empty() && site.line.is_some() {
+            notes.push(note("source", NO_SOURCE));
+        }
         let facts = details::facts(site).into_iter();
         let elements = (quoted.into_iter().chain(notes))
             .chain(facts.map(|(name, text)| note(name, &text)))
@@ -61,7 +67,11 @@ fn snippet(report: &Report, site: &Site, step: &Step, width: usize) -> Option<El
     };
     let label = match step.function == site.function {
         true => printable(&step.text),
-        false => printable(&format!("in `{}`: {}", step.function, step.text)),
+        false => printable(&format!(
+            "in `{}`: {}",
+            words::short_name(&step.function),
+            step.text
+        )),
     };
     // A label that does not fit after the line goes below it, which takes a second annotation.
     let is_long = code.end + label.len() > width;
