@@ -69,6 +69,16 @@ fn a_profile_of_format_1_reads_the_same_without_its_program() {
     check_profile(&report("format-1.stackable"));
 }
 
+#[test]
+fn a_profile_of_format_2_has_its_source_and_witnesses_too() {
+    let report = report("format-2.stackable");
+    check_profile(&report);
+    let site = report.sites_at("publish").unwrap()[0];
+    assert!(site.source.as_ref().unwrap().contains("malloc("));
+    assert!(site.steps[1].text.starts_with("stored in the global `"));
+    assert_eq!(site.lifetimes.iter().map(|it| it.objects).sum::<u64>(), 100);
+}
+
 /// Its program is gone, so its sites have no names.
 #[test]
 fn a_recording_of_format_1_keeps_its_counts_and_verdicts() {

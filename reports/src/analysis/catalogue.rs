@@ -1,6 +1,7 @@
 //! Numbers the functions and lines of all profiles, so that equal ones merge.
 
 use super::ownership::{Class, Function, Program, Rules};
+use super::paths::Paths;
 use crate::intern::Interner;
 use crate::profile::{Call, Module, Place, Process, Run, SizeOrigin, file_name};
 use rustc_hash::FxHashMap;
@@ -60,6 +61,7 @@ pub struct Catalogue<'a> {
     /// A name, and the source file or else the module.
     pub functions: Interner<(u32, &'a str)>,
     pub lines: Vec<Line<'a>>,
+    users_files: Paths<'a>,
     line_ids: FxHashMap<LineKey<'a>, u32>,
     /// The first path seen for each build id and file name.
     paths: FxHashMap<(&'a [u8], &'a str), &'a str>,
@@ -93,7 +95,13 @@ impl<'a> Catalogue<'a> {
                 let function = function(run, place, call);
                 let class = *classes
                     .entry((place.module, call.function, call.file))
-                    .or_insert_with(|| rules.class(function, program));
+                    .or_insert_with(|| {
+                        let class = rules.class(function, program);
+                        if let Some(file) = function.file.filter(|_| class == Class::User) {
+                            self.users_files.add(file);
+                        }
+                        class
+                    });
                 // A size that an inlined call was given may be a constant of the machine function.
                 let is_sure = level == 0 || place.size == SizeOrigin::Parameter;
                 let size = if is_sure {
@@ -123,7 +131,7 @@ impl<'a> Catalogue<'a> {
     pub fn location(&self, line: u32) -> String {
         let line = &self.lines[line as usize];
         match line.source {
-            Some((file, number)) => format!("{}:{number}", file_name(file)),
+            Some((file, number)) => format!("{}:{number}", self.users_files.short(file)),
             None if line.module.is_empty() => self.names[line.name].into(),
             None => format!("{}+{:#x}", file_name(line.module), line.offset),
         }

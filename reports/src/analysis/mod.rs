@@ -8,6 +8,7 @@ mod indexes;
 mod movable;
 mod notes;
 mod ownership;
+mod paths;
 mod processes;
 mod recursion;
 mod shape;

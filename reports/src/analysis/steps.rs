@@ -45,8 +45,8 @@ struct Teller<'a> {
     catalogue: &'a Catalogue<'a>,
     run: &'a Run,
     chains: &'a Chains<'a>,
-    /// The line of the site of each context in which objects were born.
-    sites: &'a FxHashMap<u32, u32>,
+    /// For each context in which objects were born, their farthest home and their site's line.
+    sites: &'a FxHashMap<u32, (Option<u32>, u32)>,
     cohort: &'a Cohort,
     owner: Position,
 }
@@ -65,7 +65,16 @@ impl Stories {
         owners: &[Owner],
     ) {
         let cohorts = || chains.process.cohorts.iter().zip(owners);
-        let sites = cohorts().map(|(it, owner)| (it.context, chains.frame(owner.at).line));
+        let sites = cohorts().map(|(cohort, owner)| {
+            let homes = cohort
+                .fates
+                .iter()
+                .map(|fate| fate.home.map(|it| it.context));
+            (
+                cohort.context,
+                (homes.min().flatten(), chains.frame(owner.at).line),
+            )
+        });
         let sites = &sites.collect();
         for (cohort, owner) in cohorts() {
             let owner = owner.at;
@@ -194,7 +203,12 @@ impl Teller<'_> {
                 StoredInFrame,
             ],
         };
-        let witnessed = |&event| self.cohort.witnesses.iter().find(|it| it.event == event);
+        // Of several holders, the one that lives longest explains the most.
+        let home = |it: &&Witness| Some(self.sites.get(&it.holder?)?.0);
+        let witnessed = |&event| {
+            let seen = self.cohort.witnesses.iter().filter(|it| it.event == event);
+            seen.min_by_key(|it| home(it).unwrap_or(Some(u32::MAX)))
+        };
         // A result that is built in the caller's frame is better shown by the caller's line.
         let line = |at| self.chains.frame(at).line;
         let is_result = |it: &&Witness| {
@@ -219,7 +233,7 @@ impl Teller<'_> {
             (Event::StoredInGlobal, None) => "a global, a thread-local or mapped memory".into(),
             (Event::StoredInFrame, _) => "a caller's variable".into(),
             _ => match store.holder.and_then(|holder| self.sites.get(&holder)) {
-                Some(&site) => format!("an object from {}", self.catalogue.location(site)),
+                Some(&(_, site)) => format!("an object from {}", self.catalogue.location(site)),
                 None => "another object".into(),
             },
         });
@@ -236,7 +250,8 @@ impl Teller<'_> {
                 return (StepKind::Return, self.chains.next_peer(self.owner), text);
             }
             (EscapeReason::Unknown, None) => {
-                format!("not seen to die within `{owner}`, nor to be stored")
+                let text = format!("outlived `{owner}`, in a way that the run did not record");
+                return (StepKind::Return, None, text);
             }
         };
         (StepKind::Store, None, text)

@@ -8,8 +8,8 @@ use annotate_snippets::{AnnotationKind, Element, Level, Renderer, Snippet};
 /// What the margin and the word `note` take of a line.
 const MARGIN: usize = 14;
 
-const NO_SOURCE: &str = "not in the profile: the file was missing or newer than the program, or \
-                         the run had --no-source";
+const NO_SOURCE: &str = "not in the profile: the file was missing or newer than the program, the \
+                         run had --no-source, or the profile is of format 1";
 
 /// A diagnostic for each of the sites, which are the report's.
 pub fn explain(report: &Report, sites: &[&Site], screen: Screen) -> String {
