@@ -10,6 +10,11 @@ fn browse(scratch: &Scratch, script: &str) {
 }
 
 #[test]
+fn names_and_numbers_are_spelt_well() {
+node(&Scratch::default(), "browser/words.js");
+}
+
+#[test]
 fn each_view_shows_the_report() {
     browse(&subjects::shop(""), "views");
 }

@@ -70,7 +70,7 @@ pageTest("sites sort, filter and are searched", async (page) => {
 pageTest("a site is explained over its source, with its histograms", async (page) => {
   await visit(page, siteAt(29));
   await assertShows(page, ".line.birth", "29 return malloc(48);");
-  await assertShows(page, ".panel", "where they died checkout 300 100.0%");
+  await assertShows(page, ".panel", "where they died checkout 300 (100.0%)");
   const steps = report.sites.find((site) => site.line === 29).steps;
   assert.deepEqual(
     await texts(page, ".note > strong"),

@@ -87,7 +87,7 @@ export function verdictBar(objects, full) {
 /** @type {(part: number, whole: number) => Content} */
 export const withPercent = (part, whole) => [
   number(part),
-  h("span", { class: "dim" }, ` ${percent(part, whole)}`),
+  h("span", { class: "dim" }, ` (${percent(part, whole)})`),
 ];
 
 /** @type {(title: string, ...content: Content[]) => HTMLElement} */

@@ -42,3 +42,18 @@ export function seconds(value) {
   if (value < 0.95) return `${Number(Math.round(value * 1000).toPrecision(2))} ms`;
   return `${value < 9.95 ? value.toFixed(1) : number(Number(value.toPrecision(2)))} s`;
 }
+
+/**
+ * Drops a function's modules and types from the left until it fits, or only its own name is left.
+ * @param {string} name
+ * @param {number} letters
+ */
+export function shortened(name, letters) {
+  let [start, depth] = [0, 0];
+  for (const { 0: token, index } of name.matchAll(/::(?![{<])|->|[<(>)]/g)) {
+    if (name.length - start <= letters) break;
+    if (token === "::" && depth === 0) start = index + token.length;
+    depth += Number("<(".includes(token)) - Number(">)".includes(token));
+  }
+  return name.slice(start);
+}

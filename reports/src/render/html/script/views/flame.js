@@ -12,14 +12,18 @@ import {
   switcher,
 } from "../parts.js";
 import { verdictOf } from "../report.js";
-import { bytes, counted, percent } from "../words.js";
+import { bytes, counted, percent, shortened } from "../words.js";
 
 /** @typedef {import("../call-tree.js").Box} Box */
 /** @typedef {import("../call-tree.js").Call} Call */
 
 const NARROWEST_PIXELS = 6;
-const LABEL_PIXELS = 28;
+const LETTER_PIXELS = 7.5;
+const FEWEST_LETTERS = 4;
 const MOST_CRUMBS = 4;
+const CRUMB_LETTERS = 24;
+/** The most that `frame.css` gives a view, whose width is not known until it is drawn. */
+const WIDEST_PIXELS = 1344;
 
 const flame = {
   query: "",
@@ -53,7 +57,8 @@ function boxElement({ calls, row, left, width }, pixels, matches) {
   const [{ site, name }] = calls;
   const kind = calls.length > 1 ? "several" : site ? `leaf ${verdictOf(site)}` : "";
   const isMatch = calls.length > 1 ? weightOf(calls, "matched") > 0 : matches(name);
-  const label = width * pixels >= LABEL_PIXELS && labelOf(calls);
+  const letters = (width * pixels) / LETTER_PIXELS;
+const label = letters >= FEWEST_LETTERS && shortened(labelOf(calls), letters);
   const element = h("div", { class: `box ${kind}${isMatch ? " match" : ""}` }, label);
   const [weight, sure] = [weightOf(calls), weightOf(calls, "conservative")];
   element.style.setProperty("--row", String(row));
@@ -82,7 +87,7 @@ function stepFrom(boxes, from, key) {
  * @param {(zooms: Call[][]) => void} zoom
  */
 function graph(root, zooms, matches, status, zoom) {
-  const pixels = document.querySelector("main")?.clientWidth ?? 0;
+  const pixels = Math.min(innerWidth, WIDEST_PIXELS);
   const boxes = layOutCalls(zooms.at(-1) ?? [root], NARROWEST_PIXELS / pixels);
   const elements = boxes.map((box) => boxElement(box, pixels, matches));
   let cursor = 0;
@@ -134,11 +139,11 @@ function crumbs(zooms, zoom) {
   for (let call = zooms.at(-1)?.[0].caller; call?.caller; call = call.caller) callers.unshift(call);
   /** @type {(text: string, target: Call[][]) => Content} */
   const crumb = (text, target) =>
-    h("button", { type: "button", class: "clipped", click: () => zoom(target) }, text);
+    h("button", { type: "button", class: "clipped", title: text, click: () => zoom(target) }, shortened(text, CRUMB_LETTERS));
   return (
     zooms.length > 0 && [
       crumb("Show all", []),
-      callers.length > MOST_CRUMBS && "…",
+      callers.length > 0 && h("span", { class: "dim" }, callers.length > MOST_CRUMBS ? "Called from … " : "Called from"),
       callers.slice(-MOST_CRUMBS).map((call) => crumb(call.name, [[call]])),
     ]
   );

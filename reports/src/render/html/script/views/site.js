@@ -216,12 +216,12 @@ export const siteView = {
           tallyPanel("Homes: where they died", site.homes, share),
           tallyPanel("How far they escaped", escapes, share),
           tallyPanel("Native calls", site.native_calls, share),
-          tallyPanel("Callers", site.callers, (caller) => [
+          tallyPanel("Callers, and the share that was stackable", site.callers, (caller) => [
             number(caller.objects),
             h(
               "span",
               { class: "dim" },
-              ` ${percent(caller.stackable_objects, caller.objects)} stackable`,
+              ` (${percent(caller.stackable_objects, caller.objects)})`,
             ),
           ]),
         ),

@@ -71,7 +71,7 @@ export const sitesView = {
       h(
         "div",
         { class: "controls" },
-        searchBox("Search names, files, source and advice", siteList, update),
+        searchBox("Search names, source and advice", siteList, update),
         filters,
         status,
       ),

@@ -30,7 +30,7 @@ function fileList(files, current) {
     h(
       "a",
       {
-        href: `#source/${file.index}`,
+        href: `#source/${file.index}/${file.sites[0]?.line ?? ""}`,
         title: file.path,
         "aria-current": file === current && "true",
       },
@@ -43,12 +43,12 @@ function fileList(files, current) {
       ),
     );
   const listed = files.filter((file) => file.sites.length > 0 || file === current);
-  return h(
-    "nav",
-    { class: "panel flush files", "aria-label": "Files" },
-    list,
-    paged(list, listed, entry, FILES_AT_A_TIME),
-  );
+  const position = listed.indexOf(current);
+  const more = paged(list, listed, entry, FILES_AT_A_TIME, position + 1);
+  const nav = h("nav", { class: "panel flush files", "aria-label": "Files" }, list, more);
+  // It can only be scrolled once it is in the page.
+  queueMicrotask(() => (nav.scrollTop = (list.offsetHeight * (position + 0.5)) / list.childElementCount - nav.offsetHeight / 2));
+  return nav;
 }
 
 /** @type {(site: Site) => { kind: string, content: Content }} */

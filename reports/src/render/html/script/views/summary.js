@@ -15,10 +15,11 @@ import {
   verdictMark,
 } from "../parts.js";
 import { chosen, chosenShare, isAdvised, isSlight, report } from "../report.js";
-import { baseName, bytes, counted, number, percent, seconds } from "../words.js";
+import { baseName, bytes, counted, number, percent, seconds, shortened } from "../words.js";
 
 const MOST_CHANGES = 8;
 const MOST_OTHERS = 5;
+const NAME_LETTERS = 20;
 
 /** @type {(advised: Site[], listed: Site[]) => Content} */
 function headline(advised, listed) {
@@ -71,7 +72,7 @@ const changeCard = (site) =>
     h(
       "div",
       { class: "what" },
-      h("div", { class: "clipped" }, siteLink(site), " ", ownerAndCall(site)),
+      h("div", {}, siteLink(site), " ", ownerAndCall(site)),
       site.source && highlighted(site.source),
       h("p", {}, adviceTag(site), " ", adviceText(site)),
     ),
@@ -139,7 +140,7 @@ function largestLeft() {
     .sort((a, b) => b.objects - a.objects);
   /** @type {(site: Site) => [Content, Content]} */
   const entry = (site) => [
-    [siteLink(site), h("div", {}, prose(site.why[0] ?? site.advice.text))],
+    [siteLink(site), " in ", h("span", { class: "name" }, shortened(site.function, NAME_LETTERS)), h("div", {}, prose(site.why[0] ?? site.advice.text))],
     number(site.objects),
   ];
   return (
