@@ -11,7 +11,7 @@ fn browse(scratch: &Scratch, script: &str) {
 
 #[test]
 fn names_and_numbers_are_spelt_well() {
-node(&Scratch::default(), "browser/words.js");
+    node(&Scratch::default(), "browser/words.js");
 }
 
 #[test]

@@ -36,7 +36,7 @@ pageTest("what is not drawn at first can be reached", async (page) => {
   await assertShows(page, ":focus", "11992 kept = malloc(8);");
   await visit(page, "flame");
   await page.locator(".box.several").first().click();
-  assert.match((await texts(page, ".box"))[0], /^work_\d+$/);
+  assert.match((await texts(page, ".pointed .name"))[0], /^work_\d+$/);
   await page.locator(".box").first().click();
   await navigating(page, () => page.locator(".box.leaf").first().click());
   await assertShows(page, "h1", "crowded.c:");

@@ -58,7 +58,7 @@ function boxElement({ calls, row, left, width }, pixels, matches) {
   const kind = calls.length > 1 ? "several" : site ? `leaf ${verdictOf(site)}` : "";
   const isMatch = calls.length > 1 ? weightOf(calls, "matched") > 0 : matches(name);
   const letters = (width * pixels) / LETTER_PIXELS;
-const label = letters >= FEWEST_LETTERS && shortened(labelOf(calls), letters);
+  const label = letters >= FEWEST_LETTERS && shortened(labelOf(calls), letters);
   const element = h("div", { class: `box ${kind}${isMatch ? " match" : ""}` }, label);
   const [weight, sure] = [weightOf(calls), weightOf(calls, "conservative")];
   element.style.setProperty("--row", String(row));
@@ -139,11 +139,20 @@ function crumbs(zooms, zoom) {
   for (let call = zooms.at(-1)?.[0].caller; call?.caller; call = call.caller) callers.unshift(call);
   /** @type {(text: string, target: Call[][]) => Content} */
   const crumb = (text, target) =>
-    h("button", { type: "button", class: "clipped", title: text, click: () => zoom(target) }, shortened(text, CRUMB_LETTERS));
+    h(
+      "button",
+      { type: "button", class: "clipped", title: text, click: () => zoom(target) },
+      shortened(text, CRUMB_LETTERS),
+    );
   return (
     zooms.length > 0 && [
       crumb("Show all", []),
-      callers.length > 0 && h("span", { class: "dim" }, callers.length > MOST_CRUMBS ? "Called from … " : "Called from"),
+      callers.length > 0 &&
+        h(
+          "span",
+          { class: "dim" },
+          callers.length > MOST_CRUMBS ? "Called from … " : "Called from",
+        ),
       callers.slice(-MOST_CRUMBS).map((call) => crumb(call.name, [[call]])),
     ]
   );

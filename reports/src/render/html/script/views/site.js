@@ -218,11 +218,7 @@ export const siteView = {
           tallyPanel("Native calls", site.native_calls, share),
           tallyPanel("Callers, and the share that was stackable", site.callers, (caller) => [
             number(caller.objects),
-            h(
-              "span",
-              { class: "dim" },
-              ` (${percent(caller.stackable_objects, caller.objects)})`,
-            ),
+            h("span", { class: "dim" }, ` (${percent(caller.stackable_objects, caller.objects)})`),
           ]),
         ),
       ),

@@ -47,7 +47,11 @@ function fileList(files, current) {
   const more = paged(list, listed, entry, FILES_AT_A_TIME, position + 1);
   const nav = h("nav", { class: "panel flush files", "aria-label": "Files" }, list, more);
   // It can only be scrolled once it is in the page.
-  queueMicrotask(() => (nav.scrollTop = (list.offsetHeight * (position + 0.5)) / list.childElementCount - nav.offsetHeight / 2));
+  queueMicrotask(
+    () =>
+      (nav.scrollTop =
+        (list.offsetHeight * (position + 0.5)) / list.childElementCount - nav.offsetHeight / 2),
+  );
   return nav;
 }
 

@@ -140,7 +140,12 @@ function largestLeft() {
     .sort((a, b) => b.objects - a.objects);
   /** @type {(site: Site) => [Content, Content]} */
   const entry = (site) => [
-    [siteLink(site), " in ", h("span", { class: "name" }, shortened(site.function, NAME_LETTERS)), h("div", {}, prose(site.why[0] ?? site.advice.text))],
+    [
+      siteLink(site),
+      " in ",
+      h("span", { class: "name" }, shortened(site.function, NAME_LETTERS)),
+      h("div", {}, prose(site.why[0] ?? site.advice.text)),
+    ],
     number(site.objects),
   ];
   return (
