@@ -1,6 +1,7 @@
 //! The HTML page in Chromium. Each test here makes a page for a script in `browser/`.
 
-use crate::support::Scratch;
+use crate::support::{Scratch, in_repository};
+use std::fs;
 use crate::{node, report, subjects};
 
 fn browse(scratch: &Scratch, script: &str) {
@@ -42,6 +43,14 @@ fn a_quick_profile_has_one_assumption() {
 #[test]
 fn a_stripped_program_has_every_view_but_source() {
     browse(&subjects::stripped(), "stripped");
+}
+
+#[test]
+fn a_profile_of_format_1_has_no_lifetimes() {
+    let scratch = Scratch::default();
+    let fixture = in_repository("reports/tests/fixtures/format-1.stackable");
+    fs::copy(fixture, scratch.path("out")).unwrap();
+    browse(&scratch, "format-1");
 }
 
 #[test]

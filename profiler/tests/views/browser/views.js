@@ -83,7 +83,7 @@ pageTest("a site is explained over its source, with its histograms", async (page
     "≤ 32 B 400 66.7% | ≤ 64 B 0 0.0% | ≤ 128 B 0 0.0% | ≤ 256 B 200 33.3%",
   );
   await assertShows(page, ".pair .panel", "lived to see. 0 600 100.0%");
-await visit(page, "site/99");
+  await visit(page, "site/99");
   await assertShows(page, "h1", "No such site");
 });
 
@@ -110,8 +110,11 @@ pageTest("histograms are split by verdict", async (page) => {
   const row = page.getByRole("row", { name: /^≤ 64 B/ });
   assert.equal(await row.getByRole("img").getAttribute("title"), "300 not stackable");
   assert.equal(await row.getByRole("link").innerText(), "shop.c:29");
-  assert.equal(await page.getByRole("row", { name: /^0 / }).getByRole("link").innerText(), "shop.c:9");
-const { sizes, lifetimes } = report.summary;
+  assert.equal(
+    await page.getByRole("row", { name: /^0 / }).getByRole("link").innerText(),
+    "shop.c:9",
+  );
+  const { sizes, lifetimes } = report.summary;
   assert.equal(await page.locator(".histogram tbody tr").count(), sizes.length + lifetimes.length);
 });
 

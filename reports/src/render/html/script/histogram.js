@@ -32,11 +32,9 @@ export const MEASURES = [
 ];
 
 /** @type {(bin: Bin, measure: Measure) => string} */
-function binLabel({ from, to }, { key, spell }) {
+function binLabel({ from, to }, { spell }) {
   if (to > Number.MAX_SAFE_INTEGER) return `≥ ${spell(from)}`;
-  if (from === to) return spell(to);
-  // The lower bound of a size would round to the upper bound of the row before.
-  return key === "sizes" ? `≤ ${spell(to)}` : `${spell(from)}–${spell(to)}`;
+  return from === to ? spell(to) : `≤ ${spell(to)}`;
 }
 
 /**
