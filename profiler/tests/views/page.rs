@@ -1,8 +1,8 @@
 //! The HTML page in Chromium. Each test here makes a page for a script in `browser/`.
 
 use crate::support::{Scratch, in_repository};
-use std::fs;
 use crate::{node, report, subjects};
+use std::fs;
 
 fn browse(scratch: &Scratch, script: &str) {
     report(scratch, "-o out.html").success();

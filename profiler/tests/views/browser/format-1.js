@@ -3,9 +3,9 @@
 import { assertAllViewsDraw, assertShows, pageTest, visit } from "./page.js";
 
 pageTest("the page says what is missing", async (page) => {
-  await assertAllViewsDraw(page);
   await visit(page, "histograms");
   await assertShows(page, ".empty", "No lifetime was recorded");
   await visit(page, "source");
   await assertShows(page, ".empty", "This profile holds no source");
+  await assertAllViewsDraw(page);
 });

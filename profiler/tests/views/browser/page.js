@@ -57,10 +57,11 @@ export function pageTest(title, body, options) {
  */
 export async function navigating(page, action) {
   await page.evaluate(() => {
-    window.navigated = new Promise((done) => addEventListener("hashchange", () => done()));
+    window.navigated = false;
+    addEventListener("hashchange", () => (window.navigated = true));
   });
   await action();
-  await page.evaluate(() => window.navigated);
+  await page.waitForFunction(() => window.navigated);
 }
 
 /** @type {(page: Page, view: string) => Promise<void>} */
