@@ -4,6 +4,7 @@ use super::births::{add_up, of_context, total};
 use super::inlined::{Levels, Span};
 use super::places::Places;
 use super::results::WithResult;
+use super::spans::idle;
 use super::tree::Tree;
 use super::witnesses::{Globals, witness};
 use crate::Defect;
@@ -56,6 +57,9 @@ pub fn gather(
     records.births.sort_by_key(|births| births.context);
     records.sizes.sort_unstable_by_key(|sizes| sizes.context);
     records.witnesses.sort_by_key(|witness| witness.context);
+    (records.edges).sort_unstable_by_key(|edge| (edge.context, edge.holder));
+    records.edges.dedup();
+    records.spans.sort_unstable_by_key(|span| span.context);
     records.fates.sort_by_key(way);
     let symbols: FxHashMap<_, _> = records
         .native_calls
@@ -85,11 +89,17 @@ pub fn gather(
             let name = native_call(seen.native_call);
             (cohort.witnesses).extend(witness(seen, name, globals, tree, places)?);
         }
+        for edge in of_context(&records.edges, id, |it| it.context) {
+            let holder = tree.context(edge.holder);
+            (cohort.holders).extend(holder.map(|_| tree.birth(edge.holder, places)));
+        }
+        let mut outermost_home = 0;
         while let Some(equal) = ways.next_if(|equal| equal[0].context <= id) {
             let (recorded, objects) = (equal[0], total(equal.iter().map(|fate| fate.objects)));
             if recorded.context < id || objects == 0 {
                 continue;
             }
+            outermost_home = outermost_home.max(recorded.home);
             let (ending, escape) = Ending::from_code(recorded.ending)
                 .zip(Escape::from_code(recorded.escape))
                 .ok_or(Defect::Corrupt("a code is unknown"))?;
@@ -140,6 +150,9 @@ pub fn gather(
                 native_call: native_call(recorded.native_call),
                 objects,
             });
+        }
+        if let Some(caller) = tree.ancestor(id, outermost_home.saturating_add(1)) {
+            cohort.idle = idle(births, of_context(&records.spans, caller, |it| it.context));
         }
         // In a growing file, deaths may be read a moment later than births.
         let ended = cohort

@@ -14,6 +14,7 @@ mod places;
 mod results;
 mod sizes;
 mod source;
+mod spans;
 #[cfg(test)]
 mod tests;
 mod tree;
@@ -60,6 +61,7 @@ pub fn finish(mut recording: Recording, written: Option<SystemTime>) -> Result<R
             // The missing chunks may be any process's.
             stop: if recording.short { Stop::File } else { stop },
             modules: module_ids,
+            spans: spans::spans(&records.spans, &tree),
             contexts: tree.into_contexts(),
             merged: None,
             cohorts,

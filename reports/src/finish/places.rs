@@ -21,6 +21,7 @@ pub struct Located<'a> {
     pub function: Option<Address>,
     /// Where the call or jump before it leads.
     pub target: Target<'a>,
+    pub is_jump: bool,
 }
 
 pub struct Places<'a> {
@@ -59,7 +60,7 @@ impl<'a> Places<'a> {
             return id;
         }
         let target = address.and_then(|at| Some(self.code(at.module)?.called_before(at.offset)));
-        self.add(address, target.unwrap_or(Target::Unknown))
+        self.add(address, target.unwrap_or(Target::Unknown), false)
     }
 
     /// The place after a jump that ends a function.
@@ -67,10 +68,10 @@ impl<'a> Places<'a> {
         self.ids
             .get(&Some(address))
             .copied()
-            .unwrap_or_else(|| self.add(Some(address), target))
+            .unwrap_or_else(|| self.add(Some(address), target, true))
     }
 
-    fn add(&mut self, address: Option<Address>, target: Target<'a>) -> u32 {
+    fn add(&mut self, address: Option<Address>, target: Target<'a>, is_jump: bool) -> u32 {
         let function = address.and_then(|Address { module, offset }| {
             let range = self
                 .modules
@@ -85,6 +86,7 @@ impl<'a> Places<'a> {
             address,
             function,
             target,
+            is_jump,
         });
         *self.ids.entry(address).or_insert(self.all.len() as u32 - 1)
     }

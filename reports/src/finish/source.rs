@@ -203,6 +203,7 @@ impl Source {
                 calls: calls.collect(),
                 size,
                 callee: None,
+                is_jump: place.is_jump,
                 element: self
                     .elements
                     .remove(&id)

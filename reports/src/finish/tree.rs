@@ -25,6 +25,7 @@ pub struct Tree<'a> {
 /// A recorded context.
 #[derive(Clone, Copy)]
 struct Frame {
+    id: u32,
     /// An outermost frame is its own parent.
     parent: u32,
     /// An ancestor chosen so that any other is reached in logarithmic time (Myers, 1983).
@@ -111,6 +112,7 @@ impl<'a> Tree<'a> {
         let depth = parent.map_or(0, |parent| parent.depth + 1);
         let parent = parent_index.unwrap_or(index);
         self.frames.push(Frame {
+            id: recorded.id,
             parent,
             skip,
             depth,
@@ -187,10 +189,10 @@ impl<'a> Tree<'a> {
         }
     }
 
-    /// The frame at `index` in the chain of a recorded context. The outermost is never a home.
-    pub fn home(&self, id: u32, index: u32) -> Option<HomeFrame> {
+    /// The frame at `index` in the chain of a recorded context.
+    fn frame_at(&self, id: u32, index: u32) -> Option<Frame> {
         let mut frame = self.frame(id)?;
-        let depth = frame.depth.checked_sub(index).filter(|&depth| depth > 0)?;
+        let depth = frame.depth.checked_sub(index)?;
         while frame.depth > depth {
             let far = self.frames[frame.skip as usize];
             frame = if far.depth >= depth {
@@ -199,6 +201,17 @@ impl<'a> Tree<'a> {
                 self.frames[frame.parent as usize]
             };
         }
+        Some(frame)
+    }
+
+    /// The recorded id of that frame.
+    pub fn ancestor(&self, id: u32, index: u32) -> Option<u32> {
+        Some(self.frame_at(id, index)?.id)
+    }
+
+    /// That frame as a home. The outermost is never one.
+    pub fn home(&self, id: u32, index: u32) -> Option<HomeFrame> {
+        let frame = self.frame_at(id, index).filter(|frame| frame.depth > 0)?;
         Some(HomeFrame {
             context: frame.context?,
             is_exact: !frame.is_shim,

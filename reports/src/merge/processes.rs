@@ -3,7 +3,7 @@
 use super::tables::Numbers;
 use crate::End;
 use crate::intern::Interner;
-use crate::profile::{Cohort, Context, Fate, Home, Merged, Process, Witness, file_name};
+use crate::profile::{Cohort, Context, Fate, Home, Merged, Process, Span, Witness, file_name};
 use rustc_hash::FxHashMap;
 use stackable_format::Stop;
 use std::collections::BTreeMap;
@@ -76,6 +76,7 @@ impl Groups {
                     modules,
                     contexts: Vec::new(),
                     cohorts: Vec::new(),
+                    spans: Vec::new(),
                     ..*process
                 },
                 contexts: Interner::default(),
@@ -108,6 +109,12 @@ impl Group {
             let earlier = twins.entry(context).and_modify(|it| *it += 1).or_insert(0);
             contexts.push(self.contexts.id((context, *earlier)));
         }
+        let spans = process.spans.iter().map(|span| Span {
+            context: contexts[span.context as usize],
+            ..*span
+        });
+        self.process.spans.extend(spans);
+        Span::tidy(&mut self.process.spans);
         // Objects of one process may be alive together, and those of two are not.
         let mut peaks = FxHashMap::<u32, [u32; 2]>::default();
         for cohort in &process.cohorts {
@@ -151,6 +158,7 @@ fn renumbered(cohort: &Cohort, contexts: &[u32], names: &[u32]) -> Cohort {
         sizes: cohort.sizes.clone(),
         fates: cohort.fates.iter().map(fate).collect(),
         witnesses: cohort.witnesses.iter().map(witness).collect(),
+        holders: cohort.holders.iter().copied().map(context).collect(),
         ..*cohort
     }
 }
@@ -173,6 +181,8 @@ fn add(known: &mut Cohort, more: Cohort) {
         stack_room,
         fates,
         witnesses,
+        holders,
+        idle,
     } = more;
     let sum = |total: &mut u64, more: u64| *total = total.saturating_add(more);
     sum(&mut known.objects, objects);
@@ -188,6 +198,10 @@ fn add(known: &mut Cohort, more: Cohort) {
     known.peak_live_at_depth = known.peak_live_at_depth.max(peak_live_at_depth);
     known.min_size = known.min_size.min(min_size);
     known.max_size = known.max_size.max(max_size);
+    known.idle = known.idle.min(idle);
+    known.holders.extend(holders);
+    known.holders.sort_unstable();
+    known.holders.dedup();
     // What is unknown of one run is unknown of both.
     known.left_out = known
         .left_out

@@ -89,6 +89,8 @@ pub struct Place {
     /// The name of what is called, if that is an allocator or an import and the code shows it.
     pub callee: Option<u32>,
     pub element: Option<Element>,
+    /// It follows a jump, so no real stack has a frame for it. Format 1 does not say.
+    pub is_jump: bool,
 }
 
 /// What the innermost call of a place that allocates for a container has an array of.
@@ -139,7 +141,25 @@ pub struct Process {
     /// A parent comes before its children, so within a chain a greater index is farther in.
     pub contexts: Vec<Context>,
     pub cohorts: Vec<Cohort>,
+    /// In the order of their contexts, each of which has one at most.
+    pub spans: Vec<Span>,
     pub merged: Option<Merged>,
+}
+
+/// How long the calls made from a context last. Short ones have no span.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Span {
+    pub context: u32,
+    /// The most births that one call was seen to span. Samples may miss its last few.
+    pub longest: u64,
+}
+
+impl Span {
+    /// Leaves the longest of each context, in order.
+    pub fn tidy(spans: &mut Vec<Span>) {
+        spans.sort_unstable_by_key(|it| (it.context, std::cmp::Reverse(it.longest)));
+        spans.dedup_by_key(|it| it.context);
+    }
 }
 
 /// What a process of a merged profile stands for. Its `pid` and `parent` are its first member's.
@@ -218,6 +238,10 @@ pub struct Cohort {
     /// These add up to `objects` at most. The rest were not seen to end.
     pub fates: Vec<Fate>,
     pub witnesses: Vec<Witness>,
+    /// The contexts of objects that they were stored in.
+    pub holders: Vec<u32>,
+    /// The births that their outermost home was seen to span after the last of them had died.
+    pub idle: u64,
 }
 
 /// Objects of about one size.

@@ -100,6 +100,7 @@ impl From<Place> for super::Place {
             size: old.size,
             callee: None,
             element: None,
+            is_jump: false,
         }
     }
 }
@@ -116,6 +117,7 @@ impl From<Process> for super::Process {
             stop: old.stop,
             modules: old.modules,
             contexts: old.contexts,
+            spans: Vec::new(),
             merged: None,
             cohorts: old.cohorts.into_iter().map(Into::into).collect(),
         }

@@ -40,6 +40,9 @@ pub fn validate(run: &Run) -> Result<(), Defect> {
                 && (context.place as usize) < run.places.len()
         });
         require(is_tree, "its contexts form no tree")?;
+        let spans_hold = (process.spans.iter())
+            .all(|it| (it.context as usize) < process.contexts.len() && it.longest < MOST);
+        require(spans_hold, "a span is impossible")?;
         for cohort in &process.cohorts {
             require(
                 is_linked(run, process, cohort),
@@ -81,6 +84,7 @@ fn is_linked(run: &Run, process: &Process, cohort: &Cohort) -> bool {
     let is_context = |context: u32| (context as usize) < process.contexts.len();
     let is_name = |name: u32| (name as usize) < run.names.len();
     is_context(cohort.context)
+        && cohort.holders.iter().copied().all(is_context)
         && cohort.witnesses.iter().all(|witness| {
             is_context(witness.context)
                 && witness.holder.is_none_or(is_context)

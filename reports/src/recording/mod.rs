@@ -6,8 +6,8 @@ pub mod writer;
 
 use crate::Defect;
 use stackable_format::{
-    Births, CHUNK_MAGIC, ChunkHeader, Context, Fate, FileHeader, MAGIC, Module, NativeCall, PAGE,
-    Process, Record, RecordHeader, Sizes, Stop, VERSION, Witness,
+    Births, CHUNK_MAGIC, ChunkHeader, Context, Edge, Fate, FileHeader, MAGIC, Module, NativeCall, PAGE,
+    Process, Record, RecordHeader, Sizes, Span, Stop, VERSION, Witness,
 };
 use std::collections::BTreeMap;
 use zerocopy::FromBytes;
@@ -33,6 +33,8 @@ pub struct Records {
     pub births: Vec<Births>,
     pub sizes: Vec<Sizes>,
     pub witnesses: Vec<Witness>,
+    pub edges: Vec<Edge>,
+    pub spans: Vec<Span>,
     pub fates: Vec<Fate>,
     pub native_calls: Vec<(NativeCall, String)>,
 }
@@ -114,6 +116,8 @@ impl Records {
             births: Vec::new(),
             sizes: Vec::new(),
             witnesses: Vec::new(),
+            edges: Vec::new(),
+            spans: Vec::new(),
             fates: Vec::new(),
             native_calls: Vec::new(),
         })
@@ -130,6 +134,8 @@ impl Records {
                 self.sizes.push(sizes);
             }
             Witness::KIND => self.witnesses.push(split(body)?.0),
+            Edge::KIND => self.edges.push(split(body)?.0),
+            Span::KIND => self.spans.push(split(body)?.0),
             Fate::KIND => self.fates.push(split(body)?.0),
             Module::KIND => {
                 let (module, path) = split(body)?;

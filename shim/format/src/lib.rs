@@ -20,10 +20,12 @@
 #![no_std]
 #![forbid(unsafe_code)]
 
+mod edges;
 pub mod format_1;
 mod records;
 pub mod settings;
 
+pub use edges::*;
 pub use records::*;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 

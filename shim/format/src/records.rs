@@ -208,6 +208,8 @@ record! {
         pub revived: u64,
         /// The bytes of stack that were left at the deepest birth, or 0 if that is not known.
         pub stack_room: u64,
+        /// The number of births on their stack before the latest death.
+        pub last_death: u64,
     }
 }
 

@@ -2,11 +2,13 @@
 
 pub mod birth;
 mod claims;
+pub mod edges;
 mod find;
 pub mod life;
 mod quick;
 pub mod record;
 pub mod shadow;
+mod spans;
 pub mod store;
 pub mod tally;
 mod tenancy;

@@ -1,6 +1,7 @@
 //! Adds objects up by context and fate. A thread writes only to its own rows.
 
 use super::birth::{Birth, TICK};
+use super::spans::Spans;
 use crate::frames::context::Context;
 use crate::frames::stacks;
 use crate::recording::{self, Row, RowCell};
@@ -147,6 +148,7 @@ pub struct Ledger {
     /// Rows for changes to objects that other threads entered, by context.
     amendments: FxHashMap<u32, Rows>,
     levels: Box<[Level; SHARED_LEVELS]>,
+    spans: Spans,
 }
 
 /// Builds the key in registers: reading back a struct just written field by field would stall.
@@ -172,6 +174,7 @@ impl Ledger {
             recent,
             amendments: FxHashMap::default(),
             levels,
+            spans: Spans::default(),
         }
     }
 
@@ -226,6 +229,7 @@ impl Ledger {
             let sizes = tally.rows.count_size(context, size, 1);
             sizes.update(|sizes| sizes.min_size = sizes.min_size.min(size));
         }
+        self.spans.count(birth);
     }
 
     #[inline(always)]
@@ -266,9 +270,11 @@ impl Ledger {
         let context = birth.context();
         if outcome.ending != Ending::Alive {
             let clock = || stacks::by_id(birth.stack).map_or(0, |stack| stack.clock.get());
-            let lifetime = (now.unwrap_or_else(clock) / TICK).saturating_sub(birth.number());
+            let now = now.unwrap_or_else(clock) / TICK;
+            let lifetime = now.saturating_sub(birth.number());
             self.rows(context).update(context, |births| {
-                births.lifetimes[lifetime_class(lifetime as u64)] += 1
+                births.lifetimes[lifetime_class(lifetime as u64)] += 1;
+                births.last_death = now as u64;
             });
         }
         self.enter_fate(context, birth, outcome, 1)

@@ -11,6 +11,8 @@ use stackable_format::{Event, NO_HOME, Place, Witness};
 /// The bits of [`Context::witnessed`] below this stand for events. The rest are for stores in older
 /// objects, by how much older: a holder that is far older is the likelier to be the way out.
 const AGE_BITS: u32 = 6;
+/// This many holders have a witness whatever their age, since a young one may yet live long.
+const FIRST_HOLDERS: u32 = 3;
 
 /// An event that a hook has seen, and will record once its logic is done.
 #[derive(Clone, Copy)]
@@ -59,15 +61,20 @@ pub fn stored(pace: &mut impl Pace, object: Known, event: Event, slot: usize) ->
     })
 }
 
-#[inline(always)]
-pub fn stored_in(pace: &mut impl Pace, object: Known, holder: Known) -> Option<()> {
+/// The object is the first of its context to be stored in an object of the holder's, which is about
+/// the `ordinal`th such context.
+pub fn new_holder(thread: &mut Thread, object: Known, holder: Known, ordinal: u32) {
     // The clocks of two stacks do not compare, and this may then be any number.
     let age = object.birth.get().saturating_sub(holder.birth.get()) / TICK;
     let kind = match age.checked_ilog2() {
         Some(bits) => AGE_BITS + (bits / 2).min(u16::BITS - AGE_BITS - 1),
         None => Event::StoredInYounger as u32,
     };
-    once(pace, object, kind, |context| {
+    if ordinal <= FIRST_HOLDERS {
+        let witnessed = &object.context().witnessed;
+        witnessed.set(witnessed.get() & !(1 << kind));
+    }
+    once(thread, object, kind, |context| {
         let is_older = holder.birth.get() < object.birth.get() || holder.tag() != object.tag();
         let event = match is_older {
             true => Event::StoredInOlder,
@@ -76,7 +83,7 @@ pub fn stored_in(pace: &mut impl Pace, object: Known, holder: Known) -> Option<(
         let mut witness = blank(context, event);
         witness.holder = holder.context().id;
         Pending { witness, slot: 0 }
-    })
+    });
 }
 
 pub fn handed(thread: &mut Thread, object: Known, call: u16) {

@@ -8,7 +8,7 @@ use crate::frames::walk;
 use crate::objects::record::{marks, traits};
 use crate::objects::shadow::{self, Spot};
 use crate::objects::store::{self, Known};
-use crate::objects::{self, witness};
+use crate::objects::{self, edges, witness};
 use crate::system::cold::aside;
 use crate::system::local::Local;
 use crate::thread::{self, Pace, Thread};
@@ -212,10 +212,7 @@ fn take_from_slot(pace: &mut impl Pace, stack: &Stack, spot: Spot, object: Known
         }
         let of_others = if holder.belongs_to(stack) { 0 } else { doubts };
         (doubts, escape) = (sharing::reach(holder) | of_others, marks::HEAP);
-        // An object that many slots hold has most likely escaped already.
-        if object.references() < 2 {
-            witness::stored_in(pace, object, holder)?;
-        }
+        edges::stored_in(pace, object, holder)?;
     } else if !object.has_all(escape) {
         witness::stored(pace, object, Event::StoredInGlobal, spot.address)?;
     }

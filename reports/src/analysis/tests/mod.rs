@@ -8,7 +8,7 @@ use super::*;
 use crate::Site;
 use crate::intern::Interner;
 use crate::profile::{
-    Bucket, Call, Cohort, Context, Fate, Home, Module, Place, Process, Run, SizeOrigin,
+    Bucket, Call, Cohort, Context, Fate, Home, Module, Place, Process, Run, SizeOrigin, Span,
 };
 use stackable_format::{Ending, Escape, Role, Stop};
 
@@ -19,6 +19,7 @@ struct Sketch {
     places: Interner<&'static str>,
     contexts: Interner<(Option<u32>, &'static str)>,
     cohorts: Vec<Cohort>,
+    spans: Vec<Span>,
 }
 
 /// The cohort that was added last.
@@ -91,6 +92,7 @@ impl Sketch {
             stop: Stop::None,
             modules: vec![0],
             contexts: contexts.collect(),
+            spans: self.spans,
             merged: None,
             cohorts: self.cohorts,
         };
@@ -114,6 +116,7 @@ impl Sketch {
                 _ => SizeOrigin::Unknown,
             };
             Place {
+                is_jump: false,
                 module: Some(0),
                 offset,
                 calls: calls.collect(),

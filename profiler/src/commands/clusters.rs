@@ -1,0 +1,88 @@
+//! `stackable clusters`.
+
+use crate::failure::Failure;
+use crate::output;
+use crate::reading::{Selection, say_grave_notes};
+use clap::{Args, ValueEnum};
+use stackable_reports::render::{self, text};
+use stackable_reports::{Options, compare};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+/// What the help opens with.
+pub const EXAMPLES: &str = "\
+Examples:
+  stackable clusters app.stackable                      Which sites could share an arena
+  stackable clusters --function load app.stackable      What one function builds
+  stackable clusters -o app.dot app.stackable           Who holds whom, for Graphviz";
+
+/// The most nodes that are drawn without `--all`.
+const NODES: usize = 50;
+
+#[derive(Debug, Args)]
+pub struct Arguments {
+    /// What to write [default: text, or what the extension of FILE stands for]
+    #[arg(long, value_enum)]
+    format: Option<Format>,
+    /// Write to this file, not to stdout
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Show the graph as this function sees it, not that of the whole run
+    #[arg(long, value_name = "NAME")]
+    pub function: Option<String>,
+    /// List or draw everything, not only the largest
+    #[arg(long)]
+    all: bool,
+    #[command(flatten)]
+    selection: Selection,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Format {
+    /// For a terminal
+    Text,
+    /// All clusters and the whole graph, for a script (.json)
+    Json,
+    /// The graph, for Graphviz (.dot, .gv)
+    Dot,
+}
+
+impl Format {
+    fn of_file(path: &Path) -> Option<Format> {
+        match path.extension()?.to_ascii_lowercase().to_str()? {
+            "json" => Some(Format::Json),
+            "dot" | "gv" => Some(Format::Dot),
+            _ => None,
+        }
+    }
+}
+
+/// Writes the clusters or their graph.
+pub fn run(arguments: &Arguments) -> Result<ExitCode, Failure> {
+    let file = arguments.output.as_deref();
+    let Selection { scope, profiles } = &arguments.selection;
+    let (profile, options) = scope.read(profiles, file)?;
+    let options = Options {
+        clusters: true,
+        graph_of: arguments.function.clone(),
+        ..options
+    };
+    let report = stackable_reports::analyse(&[profile], &options).map_err(Failure::new)?;
+    say_grave_notes(&report);
+    let Some(clustering) = report.clustering.filter(|it| it.has_edges) else {
+        let cause = "the profile does not say which objects hold which: it is from a run with \
+                     --quick, or of format 1";
+        return Err(Failure::new(cause).cure("Run the program again, without --quick."));
+    };
+    let written = match arguments.format.or_else(|| Format::of_file(file?)) {
+        Some(Format::Json) => compare::json(&clustering),
+        Some(Format::Dot) => render::dot(&clustering, if arguments.all { usize::MAX } else { NODES }),
+        Some(Format::Text) | None => {
+            let screen = file.map_or_else(|| output::screen(&io::stdout()), |_| Default::default());
+            text::clusters(&clustering, &report.command, screen, arguments.all)
+        }
+    };
+    output::write(file, written.as_bytes())?;
+    Ok(ExitCode::SUCCESS)
+}

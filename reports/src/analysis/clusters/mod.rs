@@ -1,0 +1,114 @@
+//! Finds clusters: first the call that releases each cohort, then which of those hold each other.
+
+mod callers;
+mod calls;
+mod components;
+mod describe;
+mod graph;
+mod release;
+mod rules;
+
+use super::catalogue::Catalogue;
+use super::chains::{Chains, Position};
+use super::processes::Chosen;
+use super::summary::percent;
+use super::wrappers::Owner;
+use crate::profile::{Cohort, Run};
+use crate::{CLUSTERS_FORMAT, Clustering, Error, Placements, Site, SiteName};
+use release::Release;
+use rustc_hash::FxHashMap;
+
+/// A cohort, with all that is known of it.
+struct Group<'a> {
+    run: &'a Run,
+    chains: &'a Chains<'a>,
+    cohort: &'a Cohort,
+    owner: Position,
+    /// An index into the report's sites.
+    site: usize,
+    /// The groups that its objects were stored in.
+    holders: Vec<usize>,
+    /// `None` unless a long-lived call releases it.
+    release: Option<Release>,
+    cluster: Option<usize>,
+}
+
+/// The cohorts of all processes, each in its cluster if it has one.
+pub struct Clusters<'a> {
+    catalogue: &'a Catalogue<'a>,
+    sites: &'a [Site],
+    groups: Vec<Group<'a>>,
+    /// The most bytes first.
+    found: Vec<components::Component>,
+}
+
+impl<'a> Clusters<'a> {
+    /// `lines` holds the line of each site.
+    pub fn find(
+        catalogue: &'a Catalogue<'a>,
+        processes: impl Iterator<Item = (&'a Chosen<'a>, &'a Chains<'a>, &'a [Owner])>,
+        sites: &'a [Site],
+        lines: &[u32],
+    ) -> Self {
+        let site_at: FxHashMap<u32, usize> = lines.iter().copied().zip(0..).collect();
+        let mut groups = Vec::new();
+        for (index, (chosen, chains, owners)) in processes.enumerate() {
+            let cohorts = &chains.process.cohorts;
+            let contexts = cohorts.iter().map(|it| it.context);
+            let group_at: FxHashMap<u32, usize> = contexts.zip(groups.len()..).collect();
+            let calls = calls::Calls::new(index, chosen.run, chains);
+            for (cohort, owner) in cohorts.iter().zip(owners) {
+                let site = site_at[&chains.frame(owner.at).line];
+                let holders = cohort.holders.iter().filter_map(|it| group_at.get(it));
+                groups.push(Group {
+                    run: chosen.run,
+                    chains,
+                    cohort,
+                    owner: owner.at,
+                    site,
+                    holders: holders.copied().collect(),
+                    release: release::of(chains, &calls, cohort, owner.at, &sites[site]),
+                    cluster: None,
+                });
+            }
+        }
+        let found = components::find(&groups);
+        for (index, cluster) in found.iter().enumerate() {
+            for &member in &cluster.members {
+                groups[member].cluster = Some(index);
+            }
+        }
+        Clusters {
+            catalogue,
+            sites,
+            groups,
+            found,
+        }
+    }
+
+    /// With the graph of a function, or of the whole run.
+    pub fn clustering(&self, function: Option<&str>) -> Result<Clustering, Error> {
+        let clusters = describe::all(self);
+        let bytes = clusters.iter().map(|it| it.amount.bytes).sum();
+        let name = |site: &Site| SiteName {
+            function: site.function.clone(),
+            file: site.file.clone(),
+            line: site.line,
+            location: site.location.clone(),
+        };
+        let has_edges = |it: &Group<'_>| release::has_edges(it.chains, it.cohort);
+        Ok(Clustering {
+            format: CLUSTERS_FORMAT,
+            has_edges: self.groups.is_empty() || self.groups.iter().any(has_edges),
+            bytes,
+            bytes_percent: percent(bytes, self.sites.iter().map(|it| it.bytes).sum()),
+            clusters,
+            graph: graph::graph(self, function)?,
+            sites: self.sites.iter().map(name).collect(),
+        })
+    }
+
+    pub fn placements(&self) -> Placements {
+        rules::placements(self)
+    }
+}

@@ -1,0 +1,163 @@
+//! Clusters, and the points-to-escape graph that they are found in.
+
+use super::Escape;
+use serde::Serialize;
+
+/// The version of the JSON of a [`Clustering`]. Fields may be added within a version.
+pub const CLUSTERS_FORMAT: u32 = 1;
+
+/// The clusters of some profiles. Every `site` is an index into `sites`.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Clustering {
+    /// [`CLUSTERS_FORMAT`].
+    pub format: u32,
+    /// Whether any process recorded edges: not under `--quick`, nor in a profile of format 1.
+    pub has_edges: bool,
+    /// The bytes of all clusters.
+    pub bytes: u64,
+    /// Those as a percentage of all bytes.
+    pub bytes_percent: f64,
+    /// The most bytes first. No object is in two.
+    pub clusters: Vec<Cluster>,
+    /// Of the whole run, or of one function.
+    pub graph: Graph,
+    /// The sites of the report, in its order.
+    pub sites: Vec<SiteName>,
+}
+
+/// What a [`Site`](super::Site) is known by.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct SiteName {
+    /// Its owner.
+    pub function: String,
+    /// Its source file, if there is debug information.
+    pub file: Option<String>,
+    /// Its line there.
+    pub line: Option<u32>,
+    /// The short form of where it is.
+    pub location: String,
+}
+
+/// Objects that hold each other, and are all dead when one long-lived function returns.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Cluster {
+    /// That function; `None` if they last until the process ends.
+    pub function: Option<String>,
+    /// The most allocations that one call of it was seen to span.
+    pub longest_call: u64,
+    /// The percentage of all allocations that were made during the calls that have the cluster.
+    pub clock_percent: f64,
+    /// The sums over its members.
+    #[serde(flatten)]
+    pub amount: Amount,
+    /// Its bytes as a percentage of all bytes.
+    pub bytes_percent: f64,
+    /// Its stranded bytes as a percentage of its bytes.
+    pub stranded_percent: f64,
+    /// Whether it holds even if native code keeps what it is handed.
+    pub conservative: bool,
+    /// What to do. Code is in backticks.
+    pub advice: String,
+    /// The keys first, then by bytes.
+    pub members: Vec<ClusterSite>,
+    /// Sites that members hold and that die in the function too, but would mostly strand garbage.
+    pub left_out: Vec<ClusterSite>,
+    /// The pointers to members from objects outside.
+    pub pointers_in: Vec<Pointer>,
+    /// The pointers from members to objects outside.
+    pub pointers_out: Vec<Pointer>,
+    /// The globals that held members.
+    pub globals: Vec<GlobalPointer>,
+}
+
+/// Some objects.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Amount {
+    /// How many.
+    pub objects: u64,
+    /// The sum of their sizes.
+    pub bytes: u64,
+    /// An estimate, on the low side, of the bytes that an arena would keep after they had died.
+    pub stranded_bytes: u64,
+}
+
+impl std::ops::AddAssign for Amount {
+    fn add_assign(&mut self, more: Amount) {
+        self.objects += more.objects;
+        self.bytes += more.bytes;
+        self.stranded_bytes += more.stranded_bytes;
+    }
+}
+
+/// A site's part in a cluster.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct ClusterSite {
+    /// Which.
+    pub site: usize,
+    /// Whether its objects are key objects: those that the rest hang from.
+    pub key: bool,
+    /// Its objects that belong here.
+    #[serde(flatten)]
+    pub amount: Amount,
+    /// All of its objects.
+    pub site_objects: u64,
+    /// If only some belong here, the nearest calls that set those apart, the most objects first.
+    pub callers: Vec<SiteName>,
+}
+
+/// An object of one site was stored in an object of another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Pointer {
+    /// The site of the object that was stored in.
+    pub holder: usize,
+    /// That of the one that was stored.
+    pub site: usize,
+}
+
+/// An object was stored outside the heap and the stack.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct GlobalPointer {
+    /// The variable, if it has a symbol.
+    pub name: Option<String>,
+    /// The object's site.
+    pub site: usize,
+}
+
+/// The observed points-to-escape graph.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Graph {
+    /// The function that it is seen from; `None` for the whole run.
+    pub function: Option<String>,
+    /// The most bytes first.
+    pub nodes: Vec<Node>,
+    /// In the order of their holders.
+    pub edges: Vec<Edge>,
+}
+
+/// Objects of one site. A site has several nodes if its objects differ in `inside` or `cluster`.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Node {
+    /// Their site.
+    pub site: usize,
+    /// Whether they were born during a call of the graph's function. Without one, all are.
+    pub inside: bool,
+    /// An index into [`Clustering::clusters`].
+    pub cluster: Option<usize>,
+    /// How many.
+    pub objects: u64,
+    /// The sum of their sizes.
+    pub bytes: u64,
+    /// How those inside outlived the graph's function or, without one, their owner.
+    pub escapes: Vec<Escape>,
+}
+
+/// An object of one node was stored in an object of another. Both are indexes into the nodes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Edge {
+    /// What was stored in.
+    pub holder: usize,
+    /// What was stored.
+    pub node: usize,
+    /// Whether both ends are inside.
+    pub inside: bool,
+}
