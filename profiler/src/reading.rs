@@ -3,7 +3,7 @@
 use crate::failure::{Failure, say};
 use crate::progress::Progress;
 use clap::Args;
-use stackable_reports::{Merger, Options, Profile, Report, analyse};
+use stackable_reports::{Error, Merger, Options, Profile, Report, analyse};
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -47,6 +47,21 @@ impl Scope {
         output: Option<&Path>,
         stacks: bool,
     ) -> Result<Report, Failure> {
+        let wanted = Options {
+            stacks,
+            ..Options::default()
+        };
+        self.study(named, output, wanted, analyse)
+    }
+
+    /// The same with further options, and with any analysis.
+    pub fn study<T>(
+        &self,
+        named: &[PathBuf],
+        output: Option<&Path>,
+        wanted: Options,
+        analysis: fn(&[Profile], &Options) -> Result<T, Error>,
+    ) -> Result<T, Failure> {
         let progress = Progress::start("finding profiles");
         let files = find(named, None)?;
         spare(&files, output)?;
@@ -57,9 +72,9 @@ impl Scope {
             own: self.own.clone(),
             wrappers: self.wrapper.clone(),
             processes: self.process.clone(),
-            stacks,
+            ..wanted
         };
-        analyse(&[profile], &options).map_err(Failure::new)
+        analysis(&[profile], &options).map_err(Failure::new)
     }
 }
 

@@ -41,6 +41,14 @@ pub enum Error {
         /// A phrase, and then some sites that there are, each on a line.
         nearest: String,
     },
+    /// Nothing was born during a function that was asked for.
+    #[error("nothing was allocated during a call of `{wanted}`; name a function such as: {known}")]
+    NoSuchFunction {
+        /// What was asked for.
+        wanted: String,
+        /// Some functions that there are.
+        known: String,
+    },
     /// A process filter chose nothing.
     #[error("no process matches `{wanted}`; give a pid or a name from these: {recorded}")]
     NoSuchProcess {

@@ -30,7 +30,7 @@ mod report;
 mod symbols;
 mod words;
 
-pub use analysis::{Options, analyse};
+pub use analysis::{Options, analyse, place};
 pub use error::{Defect, Error};
 pub use merge::Merger;
 pub use profile::{Exit, Launch, Profile};

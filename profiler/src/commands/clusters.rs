@@ -5,7 +5,7 @@ use crate::output;
 use crate::reading::{Selection, say_grave_notes};
 use clap::{Args, ValueEnum};
 use stackable_reports::render::{self, text};
-use stackable_reports::{Options, compare};
+use stackable_reports::{Options, analyse, compare};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -30,7 +30,7 @@ pub struct Arguments {
     output: Option<PathBuf>,
     /// Show the graph as this function sees it, not that of the whole run
     #[arg(long, value_name = "NAME")]
-    pub function: Option<String>,
+    function: Option<String>,
     /// List or draw everything, not only the largest
     #[arg(long)]
     all: bool,
@@ -62,13 +62,12 @@ impl Format {
 pub fn run(arguments: &Arguments) -> Result<ExitCode, Failure> {
     let file = arguments.output.as_deref();
     let Selection { scope, profiles } = &arguments.selection;
-    let (profile, options) = scope.read(profiles, file)?;
-    let options = Options {
+    let wanted = Options {
         clusters: true,
         graph_of: arguments.function.clone(),
-        ..options
+        ..Options::default()
     };
-    let report = stackable_reports::analyse(&[profile], &options).map_err(Failure::new)?;
+    let report = scope.study(profiles, file, wanted, analyse)?;
     say_grave_notes(&report);
     let Some(clustering) = report.clustering.filter(|it| it.has_edges) else {
         let cause = "the profile does not say which objects hold which: it is from a run with \
@@ -77,7 +76,9 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Failure> {
     };
     let written = match arguments.format.or_else(|| Format::of_file(file?)) {
         Some(Format::Json) => compare::json(&clustering),
-        Some(Format::Dot) => render::dot(&clustering, if arguments.all { usize::MAX } else { NODES }),
+        Some(Format::Dot) => {
+            render::dot(&clustering, if arguments.all { usize::MAX } else { NODES })
+        }
         Some(Format::Text) | None => {
             let screen = file.map_or_else(|| output::screen(&io::stdout()), |_| Default::default());
             text::clusters(&clustering, &report.command, screen, arguments.all)

@@ -3,6 +3,7 @@
 
 mod cargo;
 mod check;
+mod clusters;
 mod completions;
 mod diff;
 mod examples;
@@ -51,6 +52,9 @@ pub enum Command {
     /// Show over the source where a site's objects are born, escape and die
     #[command(help_template = HELP, before_help = explain::EXAMPLES)]
     Explain(explain::Arguments),
+    /// Find the sites whose objects live and die together, and could share an arena
+    #[command(help_template = HELP, before_help = clusters::EXAMPLES)]
+    Clusters(clusters::Arguments),
     /// Draw the sites of profiles as a flame graph, coloured by verdict
     #[command(help_template = HELP, before_help = flamegraph::EXAMPLES)]
     Flamegraph(flamegraph::Arguments),
@@ -90,6 +94,7 @@ impl Command {
             Command::Run(arguments) => run::run(arguments),
             Command::Report(arguments) => report::run(arguments),
             Command::Explain(arguments) => explain::run(arguments),
+            Command::Clusters(arguments) => clusters::run(arguments),
             Command::Flamegraph(arguments) => flamegraph::run(arguments),
             Command::Shim => shim::run(),
             Command::Cargo(arguments) => cargo::run(arguments),

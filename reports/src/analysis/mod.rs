@@ -3,6 +3,7 @@
 mod advice;
 mod catalogue;
 mod chains;
+mod clusters;
 mod histograms;
 mod indexes;
 mod movable;
@@ -24,10 +25,11 @@ mod wrappers;
 #[cfg(test)]
 mod tests;
 
-use crate::{Error, Profile, REPORT_FORMAT, Report};
+use crate::{Error, Placements, Profile, REPORT_FORMAT, Report};
 use catalogue::Catalogue;
 pub(crate) use catalogue::users_calls;
 use chains::Chains;
+use clusters::Clusters;
 use ownership::Rules;
 pub(crate) use processes::as_merged;
 use std::cmp::Reverse;
@@ -44,11 +46,35 @@ pub struct Options {
     pub processes: Vec<String>,
     /// Whether to work out each site's call stacks, which a flame graph needs.
     pub stacks: bool,
+    /// Whether to find clusters.
+    pub clusters: bool,
+    /// The function that their graph is seen from, if it is not the whole run's.
+    pub graph_of: Option<String>,
 }
 
 /// Works out owners, wrappers, sites and verdicts. A site is stackable only if it was so in each
 /// process of each profile.
 pub fn analyse(profiles: &[Profile], options: &Options) -> Result<Report, Error> {
+    study(profiles, options, |_| ())
+}
+
+/// The same with clusters, and with rules that say where the objects of another run could live.
+pub fn place(profiles: &[Profile], options: &Options) -> Result<(Report, Placements), Error> {
+    let options = Options {
+        clusters: true,
+        ..options.clone()
+    };
+    let mut placements = Placements::default();
+    let report = study(profiles, &options, |found| placements = found.placements())?;
+    Ok((report, placements))
+}
+
+/// `visit` is shown the clusters, if the options ask for them.
+fn study(
+    profiles: &[Profile],
+    options: &Options,
+    visit: impl FnOnce(&Clusters<'_>),
+) -> Result<Report, Error> {
     let rules = Rules::new(options)?;
     let chosen = processes::choose(profiles, &options.processes)?;
     let mut catalogue = Catalogue::default();
@@ -94,9 +120,19 @@ pub fn analyse(profiles: &[Profile], options: &Options) -> Result<Report, Error>
         .filter(|(_, is_users, _)| *is_users)
         .map(|(site, ..)| site);
     let notes = notes::notes(profiles, &chosen, users_sites, unfollowed);
-    let mut sites: Vec<_> = sites.into_iter().map(|(site, ..)| site).collect();
+    let sites = sites.into_iter().map(|(site, _, line)| (site, line));
+    let (mut sites, lines): (Vec<_>, Vec<_>) = sites.unzip();
     let sources = indexes::sources(profiles.iter().map(|Profile(run)| run), &sites);
     indexes::locate(&mut sites, &sources);
+
+    let mut clustering = None;
+    if options.clusters {
+        let processes = chosen.iter().zip(&chains).zip(&owners);
+        let processes = processes.map(|((each, chains), owners)| (each.run, chains, &owners[..]));
+        let found = Clusters::find(&catalogue, processes, &sites, &lines);
+        clustering = Some(found.clustering(options.graph_of.as_deref())?);
+        visit(&found);
+    }
 
     let names = catalogue.names.values().iter().filter(|_| options.stacks);
     Ok(Report {
@@ -111,6 +147,7 @@ pub fn analyse(profiles: &[Profile], options: &Options) -> Result<Report, Error>
             .flat_map(processes::Chosen::describe)
             .collect(),
         notes,
+        clustering,
         frame_names: names.map(|&name| name.into()).collect(),
     })
 }

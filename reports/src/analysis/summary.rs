@@ -50,6 +50,6 @@ pub fn summary(sites: &[Site], tallies: &Tallies<'_>, counted: bool) -> Summary 
     }
 }
 
-fn percent(part: u64, whole: u64) -> f64 {
+pub fn percent(part: u64, whole: u64) -> f64 {
     part as f64 * 100.0 / whole.max(1) as f64
 }

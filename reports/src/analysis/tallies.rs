@@ -148,7 +148,7 @@ enum Group {
 
 /// What may be alive at once in each call of a process.
 #[derive(Default)]
-struct Peaks(FxHashMap<(Group, (Option<u32>, u64)), Live>);
+struct Peaks(FxHashMap<(Group, CallKey), Live>);
 
 impl Peaks {
     /// Adds a cohort to the call at `at`. Returns the sum so far.
@@ -165,7 +165,9 @@ impl Peaks {
 }
 
 /// Equal for all positions that one call may pass through: they share whatever is outside it.
-fn call_key(chains: &Chains<'_>, at: Position) -> (Option<u32>, u64) {
+pub type CallKey = (Option<u32>, u64);
+
+pub fn call_key(chains: &Chains<'_>, at: Position) -> CallKey {
     let outer = &chains.frames(at.context)[..at.level.into()];
     let lines = outer.iter().fold(0, |hash, frame| {
         FxBuildHasher.hash_one((hash, frame.line, 1))

@@ -41,6 +41,7 @@ impl Tables {
                 line: moved.get(&(place.module, *call)).copied().or(call.line),
             };
             self.places.id(Place {
+                is_jump: place.is_jump,
                 module: place.module.map(|id| modules[id as usize]),
                 offset: place.offset,
                 calls: place.calls.iter().map(call).collect(),

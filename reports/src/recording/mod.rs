@@ -6,8 +6,8 @@ pub mod writer;
 
 use crate::Defect;
 use stackable_format::{
-    Births, CHUNK_MAGIC, ChunkHeader, Context, Edge, Fate, FileHeader, MAGIC, Module, NativeCall, PAGE,
-    Process, Record, RecordHeader, Sizes, Span, Stop, VERSION, Witness,
+    Births, CHUNK_MAGIC, ChunkHeader, Context, Edge, Fate, FileHeader, MAGIC, Module, NativeCall,
+    PAGE, Process, Record, RecordHeader, Sizes, Span, Stop, VERSION, Witness,
 };
 use std::collections::BTreeMap;
 use zerocopy::FromBytes;

@@ -17,10 +17,16 @@ pub fn dot(clustering: &Clustering, top: usize) -> String {
     }];
     if nodes.len() < graph.nodes.len() {
         let all = counted(graph.nodes.len() as u64, "node", "nodes");
-        title.push(format!("The largest {} of {all}; --all draws the rest", nodes.len()));
+        title.push(format!(
+            "The largest {} of {all}; --all draws the rest",
+            nodes.len()
+        ));
     }
     let mut lines = vec![
-        format!("graph [rankdir=LR, labelloc=t, fontname=Helvetica, label={}]", quoted(&title)),
+        format!(
+            "graph [rankdir=LR, labelloc=t, fontname=Helvetica, label={}]",
+            quoted(&title)
+        ),
         "node [shape=box, fontname=Helvetica, fontsize=10]".into(),
         "edge [color=gray35]".into(),
     ];
@@ -31,13 +37,18 @@ pub fn dot(clustering: &Clustering, top: usize) -> String {
         boxes.entry(node.cluster).or_default().push(line);
     }
     lines.extend(boxes.remove(&None).unwrap_or_default());
-    for (index, members) in boxes.into_iter().filter_map(|(index, it)| Some((index?, it))) {
+    for (index, members) in boxes
+        .into_iter()
+        .filter_map(|(index, it)| Some((index?, it)))
+    {
         let label = quoted(&[match &clustering.clusters[index].function {
             Some(function) => format!("{}: until {} returns", index + 1, short_name(function)),
             None => format!("{}: until the process ends", index + 1),
         }]);
         lines.push(format!("subgraph cluster_{index} {{"));
-        lines.push(format!("  graph [label={label}, style=filled, color=aliceblue]"));
+        lines.push(format!(
+            "  graph [label={label}, style=filled, color=aliceblue]"
+        ));
         lines.extend(members.iter().map(|it| format!("  {it}")));
         lines.push("}".into());
     }
@@ -77,7 +88,9 @@ fn attributes(clustering: &Clustering, node: &Node) -> String {
         format!("{objects}, {}", words::bytes(node.bytes)),
     ]);
     let members = (node.cluster.iter()).flat_map(|&it| &clustering.clusters[it].members);
-    let is_key = members.take_while(|it| it.key).any(|it| it.site == node.site);
+    let is_key = members
+        .take_while(|it| it.key)
+        .any(|it| it.site == node.site);
     let outline = if is_key { ", peripheries=2" } else { "" };
     let style = if node.inside { "" } else { ", style=dashed" };
     format!("label={label}{outline}{style}")

@@ -1,6 +1,7 @@
 //! Ways to show a [`Report`](crate::Report). None computes anything.
 
 mod csv;
+mod dot;
 pub mod flamegraph;
 mod folded;
 mod html;
@@ -10,6 +11,7 @@ pub mod sarif;
 pub mod text;
 
 pub use self::csv::csv;
+pub use dot::dot;
 pub use folded::{Weight, folded};
 pub use html::html;
 pub use json::json;

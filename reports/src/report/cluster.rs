@@ -21,6 +21,9 @@ pub struct Clustering {
     pub clusters: Vec<Cluster>,
     /// Of the whole run, or of one function.
     pub graph: Graph,
+    /// Those of the functions that release the largest clusters.
+    #[serde(skip)]
+    pub function_graphs: Vec<Graph>,
     /// The sites of the report, in its order.
     pub sites: Vec<SiteName>,
 }

@@ -15,8 +15,7 @@ impl Report {
         let is_there = |site: &&Site| {
             site.location == wanted
                 || (in_file(site) && site.line == line)
-                || (site.function.strip_suffix(wanted))
-                    .is_some_and(|path| path.is_empty() || path.ends_with("::"))
+                || names_function(wanted, &site.function)
         };
         let found: Vec<_> = self.sites.iter().filter(is_there).collect();
         if !found.is_empty() {
@@ -39,6 +38,11 @@ impl Report {
             nearest: rows.fold(heading.into(), |text: String, row| text + &row),
         })
     }
+}
+
+/// Whether a person means that function, whose modules and types they may leave out.
+pub fn names_function(wanted: &str, function: &str) -> bool {
+    (function.strip_suffix(wanted)).is_some_and(|path| path.is_empty() || path.ends_with("::"))
 }
 
 /// The path and line of `FILE:LINE` or `FILE:LINE:COLUMN`.

@@ -1,14 +1,19 @@
 //! The result of an analysis: plain data, which is also the JSON report field for field.
 
 mod advice;
+mod cluster;
 mod detail;
 mod lookup;
 mod note;
+mod placement;
 mod site;
 
 pub use advice::*;
+pub use cluster::*;
 pub use detail::*;
+pub(crate) use lookup::names_function;
 pub use note::*;
+pub use placement::*;
 pub use site::*;
 
 use crate::Exit;
@@ -33,6 +38,9 @@ pub struct Report {
     pub processes: Vec<Process>,
     /// Everything that limits the result, the gravest first.
     pub notes: Vec<Note>,
+    /// If [`Options::clusters`](crate::Options::clusters) is set.
+    #[serde(skip)]
+    pub clustering: Option<Clustering>,
     /// The homes of all sites, the most objects first.
     #[serde(skip)]
     pub homes: Vec<HomeFunction>,

@@ -60,8 +60,9 @@ pub struct Placement {
 impl Placements {
     /// The module with that build id or, if there is none, with that path.
     pub fn module(&self, path: &str, build_id: &[u8]) -> Option<u32> {
-        let is_it =
-            |it: &PlacedModule| it.build_id == build_id && (it.path == path || !build_id.is_empty());
+        let is_it = |it: &PlacedModule| {
+            it.build_id == build_id && (it.path == path || !build_id.is_empty())
+        };
         Some(self.modules.iter().position(is_it)? as u32)
     }
 }

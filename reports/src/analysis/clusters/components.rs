@@ -109,7 +109,10 @@ fn keep_edges_below(parts: &mut Parts, is_start: fn(&Part) -> bool) {
     let mut search = Dfs::empty(&*parts);
     (search.stack).extend(parts.node_indices().filter(|&it| is_start(&parts[it])));
     while search.next(&*parts).is_some() {}
-    let ends = parts.raw_edges().iter().map(|it| (it.source(), it.target()));
+    let ends = parts
+        .raw_edges()
+        .iter()
+        .map(|it| (it.source(), it.target()));
     let kept = Vec::from_iter(ends.filter(|it| search.discovered.is_visited(&it.0)));
     parts.clear_edges();
     parts.extend_with_edges(kept);

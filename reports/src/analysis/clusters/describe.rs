@@ -65,7 +65,9 @@ fn releasing(all: &Clusters<'_>, members: &[&Group<'_>]) -> (Option<String>, Vec
             shared[level - 1].line == calls[level - 1].line
                 && shared[level].function == calls[level].function
         };
-        &shared[..=(1..shared.len().min(calls.len())).take_while(is_same).count()]
+        &shared[..=(1..shared.len().min(calls.len()))
+            .take_while(is_same)
+            .count()]
     });
     let releases = members.iter().filter_map(|it| it.release);
     let extents = releases.map(|it| match it.at.zip(shared) {
@@ -136,7 +138,8 @@ fn crossings(all: &Clusters<'_>) -> Vec<Crossings> {
             }
         }
         if let Some(cluster) = group.cluster {
-            let stores = (group.cohort.witnesses.iter()).filter(|it| it.event == Event::StoredInGlobal);
+            let stores =
+                (group.cohort.witnesses.iter()).filter(|it| it.event == Event::StoredInGlobal);
             (crossings[cluster].globals).extend(stores.map(|store| GlobalPointer {
                 name: store.name.map(|it| group.run.names[it as usize].clone()),
                 site: group.site,
@@ -150,7 +153,10 @@ fn advice(cluster: &Cluster) -> String {
     let share = words::percent(cluster.bytes_percent);
     let subject = match cluster.members.len() {
         1 => format!("the objects of this site, {share} of all bytes,"),
-        sites => format!("these {} sites, {share} of all bytes,", number(sites as u64)),
+        sites => format!(
+            "these {} sites, {share} of all bytes,",
+            number(sites as u64)
+        ),
     };
     let fate = match &cluster.function {
         Some(function) => format!("die together when `{function}` returns: give them one arena"),

@@ -56,14 +56,16 @@ pub fn graph(all: &Clusters<'_>, function: Option<&str>) -> Result<Graph, Error>
     let mut edges: Vec<_> = edges.collect();
     edges.sort_unstable();
     let escape = |(reason, objects)| Escape { reason, objects };
-    let nodes = sums.iter().map(|&((site, inside, cluster), ref sums)| Node {
-        site,
-        inside,
-        cluster,
-        objects: sums.objects,
-        bytes: sums.bytes,
-        escapes: ranked(&sums.escapes).map(escape).collect(),
-    });
+    let nodes = sums
+        .iter()
+        .map(|&((site, inside, cluster), ref sums)| Node {
+            site,
+            inside,
+            cluster,
+            objects: sums.objects,
+            bytes: sums.bytes,
+            escapes: ranked(&sums.escapes).map(escape).collect(),
+        });
     Ok(Graph {
         function: function.map(String::from),
         nodes: nodes.collect(),
@@ -91,7 +93,11 @@ fn calls_of(all: &Clusters<'_>, function: &str) -> Result<Vec<Option<Position>>,
     let mut views = Vec::new();
     for groups in (all.groups).chunk_by(|left, right| std::ptr::eq(left.chains, right.chains)) {
         let outermost = outermost_calls(groups[0].chains, &is_wanted);
-        views.extend(groups.iter().map(|it| outermost[it.cohort.context as usize]));
+        views.extend(
+            groups
+                .iter()
+                .map(|it| outermost[it.cohort.context as usize]),
+        );
     }
     if views.iter().all(Option::is_none) {
         let releasing = all.groups.iter().filter(|it| it.cluster.is_some());

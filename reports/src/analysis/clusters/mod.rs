@@ -10,13 +10,16 @@ mod rules;
 
 use super::catalogue::Catalogue;
 use super::chains::{Chains, Position};
-use super::processes::Chosen;
 use super::summary::percent;
 use super::wrappers::Owner;
+use crate::intern::Interner;
 use crate::profile::{Cohort, Run};
 use crate::{CLUSTERS_FORMAT, Clustering, Error, Placements, Site, SiteName};
 use release::Release;
 use rustc_hash::FxHashMap;
+
+/// How many of the functions that release clusters get a graph unasked.
+const FUNCTION_GRAPHS: usize = 8;
 
 /// A cohort, with all that is known of it.
 struct Group<'a> {
@@ -46,22 +49,22 @@ impl<'a> Clusters<'a> {
     /// `lines` holds the line of each site.
     pub fn find(
         catalogue: &'a Catalogue<'a>,
-        processes: impl Iterator<Item = (&'a Chosen<'a>, &'a Chains<'a>, &'a [Owner])>,
+        processes: impl Iterator<Item = (&'a Run, &'a Chains<'a>, &'a [Owner])>,
         sites: &'a [Site],
         lines: &[u32],
     ) -> Self {
         let site_at: FxHashMap<u32, usize> = lines.iter().copied().zip(0..).collect();
         let mut groups = Vec::new();
-        for (index, (chosen, chains, owners)) in processes.enumerate() {
+        for (index, (run, chains, owners)) in processes.enumerate() {
             let cohorts = &chains.process.cohorts;
             let contexts = cohorts.iter().map(|it| it.context);
             let group_at: FxHashMap<u32, usize> = contexts.zip(groups.len()..).collect();
-            let calls = calls::Calls::new(index, chosen.run, chains);
+            let calls = calls::Calls::new(index, run, chains);
             for (cohort, owner) in cohorts.iter().zip(owners) {
                 let site = site_at[&chains.frame(owner.at).line];
                 let holders = cohort.holders.iter().filter_map(|it| group_at.get(it));
                 groups.push(Group {
-                    run: chosen.run,
+                    run,
                     chains,
                     cohort,
                     owner: owner.at,
@@ -89,6 +92,13 @@ impl<'a> Clusters<'a> {
     /// With the graph of a function, or of the whole run.
     pub fn clustering(&self, function: Option<&str>) -> Result<Clustering, Error> {
         let clusters = describe::all(self);
+        let mut functions = Interner::default();
+        for name in clusters.iter().filter_map(|it| it.function.as_deref()) {
+            functions.id(name);
+        }
+        let functions = functions.values().iter().take(FUNCTION_GRAPHS);
+        let function_graphs = functions.map(|name| graph::graph(self, Some(name)));
+        let function_graphs = function_graphs.collect::<Result<_, _>>()?;
         let bytes = clusters.iter().map(|it| it.amount.bytes).sum();
         let name = |site: &Site| SiteName {
             function: site.function.clone(),
@@ -104,6 +114,7 @@ impl<'a> Clusters<'a> {
             bytes_percent: percent(bytes, self.sites.iter().map(|it| it.bytes).sum()),
             clusters,
             graph: graph::graph(self, function)?,
+            function_graphs,
             sites: self.sites.iter().map(name).collect(),
         })
     }

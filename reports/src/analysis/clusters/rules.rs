@@ -22,28 +22,36 @@ pub fn placements(all: &Clusters<'_>) -> Placements {
     let mut address = |group: &Group<'_>, context: u32| {
         let place = group.chains.place(group.run, context);
         let module = place.module.map(|id| {
-            *ids.entry((std::ptr::from_ref(group.run).addr(), id)).or_insert_with(|| {
-                let known = &group.run.modules[id as usize];
-                (placements.module(&known.path, &known.build_id)).unwrap_or_else(|| {
-                    placements.modules.push(PlacedModule {
-                        path: known.path.clone(),
-                        build_id: known.build_id.clone(),
-                    });
-                    placements.modules.len() as u32 - 1
+            *ids.entry((std::ptr::from_ref(group.run).addr(), id))
+                .or_insert_with(|| {
+                    let known = &group.run.modules[id as usize];
+                    (placements.module(&known.path, &known.build_id)).unwrap_or_else(|| {
+                        placements.modules.push(PlacedModule {
+                            path: known.path.clone(),
+                            build_id: known.build_id.clone(),
+                        });
+                        placements.modules.len() as u32 - 1
+                    })
                 })
-            })
         });
         let offset = place.offset;
         ReturnAddress { module, offset }
     };
     let stackable = all.groups.iter().map(|group| {
         let site = &all.sites[group.site];
-        let verdict = (group.site, Some(group.owner), site.conservative == Some(true));
+        let verdict = (
+            group.site,
+            Some(group.owner),
+            site.conservative == Some(true),
+        );
         Reader::new(group, site.optimistic.then_some(verdict))
     });
     let clustered = all.groups.iter().map(|group| {
         let release = group.cluster.zip(group.release);
-        Reader::new(group, release.map(|(index, it)| (index, it.at, it.conservative)))
+        Reader::new(
+            group,
+            release.map(|(index, it)| (index, it.at, it.conservative)),
+        )
     });
     let stackable = rules(stackable.collect(), &mut address);
     let clustered = rules(clustered.collect(), &mut address);
@@ -65,7 +73,11 @@ impl<'a> Reader<'a> {
     fn new(group: &'a Group<'a>, verdict: Option<(usize, Option<Position>, bool)>) -> Self {
         let next = Some(group.cohort.context);
         // A function that jumped shares the frame of the one that it jumped to.
-        let reaching = |at: Position| frames(group, next).take_while(|&it| it >= at.context).count();
+        let reaching = |at: Position| {
+            frames(group, next)
+                .take_while(|&it| it >= at.context)
+                .count()
+        };
         let placement = verdict.map(|(index, at, conservative)| Placement {
             index,
             frame: at.map(|at| reaching(at).saturating_sub(1) as u32),

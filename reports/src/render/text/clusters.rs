@@ -98,16 +98,23 @@ impl Layout<'_> {
         if let Some(function) = &cluster.function {
             let (name, share) = (short_name(function), percent(cluster.clock_percent));
             let longest = number(cluster.longest_call);
-            let text = format!("`{name}` spans {share} of all allocations, about {longest} in its longest call");
+            let text = format!(
+                "`{name}` spans {share} of all allocations, about {longest} in its longest call"
+            );
             self.fact("span", &text);
         }
         self.members(&cluster.members);
 
-        let some = (cluster.members.iter().take(self.most(SITES))).filter(|it| !it.callers.is_empty());
+        let some =
+            (cluster.members.iter().take(self.most(SITES))).filter(|it| !it.callers.is_empty());
         for member in some.take(self.most(ITEMS)) {
             let callers = (member.callers.iter())
                 .map(|it| format!("{} ({})", short_name(&it.function), it.location));
-            let text = format!("{} joins when called through {}", self.site(member.site), self.joined(callers));
+            let text = format!(
+                "{} joins when called through {}",
+                self.site(member.site),
+                self.joined(callers)
+            );
             self.fact("callers", &text);
         }
         let left_out = cluster.left_out.iter().map(|it| {
@@ -115,8 +122,12 @@ impl Layout<'_> {
             format!("{} would strand {stranded} of {all}", self.site(it.site))
         });
         self.fact("left out", &self.joined(left_out));
-        for (name, pointers) in [("pointers in", &cluster.pointers_in), ("pointers out", &cluster.pointers_out)] {
-            let arrow = |it: &Pointer| format!("{} -> {}", self.site(it.holder), self.site(it.site));
+        for (name, pointers) in [
+            ("pointers in", &cluster.pointers_in),
+            ("pointers out", &cluster.pointers_out),
+        ] {
+            let arrow =
+                |it: &Pointer| format!("{} -> {}", self.site(it.holder), self.site(it.site));
             self.fact(name, &self.joined(pointers.iter().map(arrow)));
         }
         let globals = cluster.globals.iter().map(|it| {
@@ -129,7 +140,11 @@ impl Layout<'_> {
     fn members(&mut self, members: &[ClusterSite]) {
         let row = |it: &ClusterSite| {
             let objects = match it.amount.objects < it.site_objects {
-                true => format!("{} of {}", number(it.amount.objects), number(it.site_objects)),
+                true => format!(
+                    "{} of {}",
+                    number(it.amount.objects),
+                    number(it.site_objects)
+                ),
                 false => number(it.amount.objects),
             };
             [

@@ -1,5 +1,6 @@
 //! The reports for people to read in a terminal.
 
+mod clusters;
 mod details;
 mod explain;
 mod overview;
@@ -7,6 +8,7 @@ pub(crate) mod page;
 pub(crate) mod table;
 
 pub use crate::words::printable;
+pub use clusters::clusters;
 pub use explain::explain;
 
 use crate::words::{self, counted, number};
