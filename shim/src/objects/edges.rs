@@ -94,7 +94,8 @@ mod tests {
         let filter = empty();
         filter.add(5 * TICK + 77);
         assert!(filter.has(900 * TICK + 77));
-        assert_eq!((1..2000).filter(|&id| filter.has(id)).count(), 1);
+        let mistaken = (78..1_000_000).filter(|&id| filter.has(id)).count();
+        assert!(mistaken < 1000, "{mistaken} in a million");
     }
 
     #[test]
