@@ -5,7 +5,6 @@ use crate::settings::settings;
 use crate::status;
 use crate::system::cells::Word;
 use crate::system::kernel::{self, File};
-use crate::system::local;
 use crate::system::lock::{Latch, Lock};
 use crate::system::memory::{self, CACHE_LINE};
 use stackable_format::{CHUNK_MAGIC, ChunkHeader, FileHeader, MAGIC, PAGE, VERSION};
@@ -16,7 +15,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed, Ordering::Release};
 use zerocopy::IntoBytes;
 
-const FIRST_CHUNK: usize = 8 * PAGE;
+const FIRST_CHUNK: usize = 4 * PAGE;
 const LARGEST_CHUNK: usize = 2 << 20;
 
 /// A record in the file, to be updated in place by the thread that added it.
@@ -51,6 +50,13 @@ impl<T> RowCell<T> {
     }
 }
 
+/// Records that change at every allocation lie close together, and away from those that never do.
+#[derive(Clone, Copy, PartialEq)]
+enum Use {
+    Once,
+    Often,
+}
+
 /// The open file, as far as this process needs it.
 struct Recording {
     path: Vec<u8>,
@@ -59,10 +65,9 @@ struct Recording {
     header: usize,
     /// The offset of this process's first chunk, or 0 before it has one.
     process: u64,
-    room: Range<usize>,
+    /// What is left of the latest chunk of each [`Use`].
+    rooms: [Range<usize>; 2],
     next_chunk: usize,
-    /// The thread pointer of the thread that added the last record.
-    last_writer: usize,
 }
 
 static RECORDING: Lock<Option<Recording>> = Lock::new(None);
@@ -96,7 +101,8 @@ pub fn forget_process() {
     PROCESS.0.set(0);
     RECORDING.with(|recording| {
         if let Some(recording) = recording {
-            (recording.process, recording.room, recording.next_chunk) = (0, 0..0, FIRST_CHUNK);
+            (recording.process, recording.next_chunk) = (0, FIRST_CHUNK);
+            recording.rooms = Default::default();
         }
     });
 }
@@ -119,8 +125,17 @@ pub fn update_process(change: impl FnOnce(&mut Process)) {
 
 /// Appends a record. If the file cannot take it, recording stops and the row is a private one.
 pub fn add<T: Record>(record: T, text: &[u8]) -> Row<T> {
+    append(Use::Once, record, text)
+}
+
+/// The same for a record that its thread will often update. It starts a cache line, and shares none.
+pub fn add_row<T: Record>(record: T) -> Row<T> {
+    append(Use::Often, record, &[])
+}
+
+fn append<T: Record>(used: Use, record: T, text: &[u8]) -> Row<T> {
     let length = size_of::<T>() + text.len();
-    let Some(start) = RECORDING.with(|recording| recording.as_mut()?.take_apart(length)) else {
+    let Some(start) = RECORDING.with(|recording| recording.as_mut()?.take(used, length)) else {
         status::stop(Stop::File);
         return Row(Box::into_raw(Box::new(record)) as usize, PhantomData);
     };
@@ -148,9 +163,8 @@ impl Recording {
             identity,
             header,
             process: 0,
-            room: 0..0,
+            rooms: Default::default(),
             next_chunk: FIRST_CHUNK,
-            last_writer: local::thread_pointer(),
         })
     }
 
@@ -178,43 +192,45 @@ impl Recording {
         Ok(((status.st_dev, status.st_ino), header))
     }
 
-    /// Like [`Self::take`], but a cache line away from another thread's record: both may be updated
-    /// at every allocation. The filler is a record that is never completed.
-    fn take_apart(&mut self, length: usize) -> Option<usize> {
-        if std::mem::replace(&mut self.last_writer, local::thread_pointer()) != self.last_writer {
-            self.take(CACHE_LINE)?;
-        }
-        self.take(length)
-    }
-
     /// Reserves a record with a body of `length` bytes, and writes that length.
-    fn take(&mut self, length: usize) -> Option<usize> {
-        let whole = size_of::<RecordHeader>() + length.next_multiple_of(8);
-        if self.room.len() < whole && self.grow().is_none() {
-            if self.process == 0 {
-                let lost = self.header + offset_of!(FileHeader, lost_processes);
-                // SAFETY: the header stays mapped, and all processes update it atomically.
-                unsafe { AtomicU32::from_ptr(lost as _) }.fetch_add(1, Relaxed);
-                self.process = u64::MAX;
-            }
-            return None;
+    fn take(&mut self, used: Use, length: usize) -> Option<usize> {
+        const HEADER: usize = size_of::<RecordHeader>();
+        let whole = HEADER + length.next_multiple_of(8);
+        if self.rooms[used as usize].len() < whole + 2 * CACHE_LINE {
+            self.rooms[used as usize] = self.grow().or_else(|| self.count_as_lost())?;
         }
-        let start = self.room.start;
-        self.room.start += whole;
-        // SAFETY: within the room, which is mapped and unused.
-        unsafe {
-            memory::write(
-                start,
-                RecordHeader {
-                    kind: 0,
-                    length: length as u32,
-                },
-            )
+        let room = &mut self.rooms[used as usize];
+        let start = room.start;
+        let mut reserve = |length: usize| {
+            let header = RecordHeader {
+                kind: 0,
+                length: length as u32,
+            };
+            // SAFETY: within the room, which is mapped and unused.
+            unsafe { memory::write(room.start, header) };
+            let next = room.start + HEADER + length.next_multiple_of(8);
+            std::mem::replace(&mut room.start, next)
         };
-        Some(start)
+        if used == Use::Often {
+            // The filler is a record that is never completed.
+            let body = start + 2 * HEADER;
+            reserve((body + 1).next_multiple_of(CACHE_LINE) - body);
+        }
+        Some(reserve(length))
     }
 
-    fn grow(&mut self) -> Option<()> {
+    fn count_as_lost(&mut self) -> Option<Range<usize>> {
+        if self.process == 0 {
+            let lost = self.header + offset_of!(FileHeader, lost_processes);
+            // SAFETY: the header stays mapped, and all processes update it atomically.
+            unsafe { AtomicU32::from_ptr(lost as _) }.fetch_add(1, Relaxed);
+            self.process = u64::MAX;
+        }
+        None
+    }
+
+    /// Adds a chunk, and returns its room.
+    fn grow(&mut self) -> Option<Range<usize>> {
         let file = File::open(&self.path, libc::O_RDWR).ok()?;
         let status = file.status().ok()?;
         if (status.st_dev, status.st_ino) != self.identity || self.process == u64::MAX {
@@ -236,8 +252,7 @@ impl Recording {
         };
         // SAFETY: just mapped, and the chunk is this process's alone.
         unsafe { memory::write(chunk, header) };
-        self.room = chunk + size_of::<ChunkHeader>()..chunk + length;
         self.next_chunk = (length * 2).min(LARGEST_CHUNK);
-        Some(())
+        Some(chunk + size_of::<ChunkHeader>()..chunk + length)
     }
 }

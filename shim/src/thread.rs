@@ -83,6 +83,7 @@ pub trait Pace {
     }
 }
 
+/// It sees only objects of its own stack, by untagged pointers.
 #[derive(Default)]
 pub struct Glance;
 

@@ -1,6 +1,7 @@
 //! Named emitters for the instructions that the shim generates. None changes a flag unless its
 //! name is that of an instruction which does.
 
+use crate::system::local::{self, Local};
 use crate::system::memory::{CACHE_LINE, RED_ZONE};
 use iced_x86::{Code, Encoder, IcedError, Instruction, MemoryOperand, Register};
 
@@ -39,6 +40,11 @@ pub fn thread_local(offset: isize) -> MemoryOperand {
         false,
         Register::FS,
     )
+}
+
+/// The thread's [`Local::stack`].
+pub fn shadow_stack() -> MemoryOperand {
+    thread_local(local::offset() + std::mem::offset_of!(Local, stack) as isize)
 }
 
 /// `[table + index * 8]`, for a table in the lowest 2 GiB.
@@ -144,6 +150,12 @@ impl Emitter {
             Code::Test_rm64_r64
         };
         self.put(Instruction::with2(code, register, register));
+    }
+
+    /// Loads and tests the thread's shadow stack, which is null if the thread is lost.
+    pub fn load_shadow_stack(&mut self, to: Register) {
+        self.load(to, shadow_stack());
+        self.test(to);
     }
 
     /// `shl`, or `shr` if `bits` is negative.

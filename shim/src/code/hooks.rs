@@ -3,7 +3,8 @@
 use super::emit::Emitter;
 use super::trampoline;
 use crate::frames::walk::Start;
-use crate::references::{barrier, gate};
+use crate::objects::shadow;
+use crate::references::{barrier, bulk, gate};
 use crate::thread::{Attempt, Glance};
 use crate::{frames, status, translate};
 
@@ -19,6 +20,9 @@ pub enum Hook {
     Merge,
     /// Something that a gate marker after the call describes.
     Gate,
+    /// The same before `memcpy` or `memmove`, and before `memset`.
+    Copy,
+    Fill,
     /// A branch to code that is not translated yet. It goes on to that code.
     Link,
     /// The same for an indirect branch: its target stands where the return address would.
@@ -40,6 +44,8 @@ impl Hook {
                 | Hook::Store(Flags::Dead)
                 | Hook::Clear(Flags::Dead)
                 | Hook::Merge
+                | Hook::Copy
+                | Hook::Fill
         )
     }
 }
@@ -116,14 +122,13 @@ impl Trampolines {
         };
         let returns = [Flags::Dead, Flags::Live].map(Hook::Return);
         if status::counting() {
+            // A glance does not allow for one block ending where the next starts.
+            let first_pace = usize::from(shadow::is_packed());
             let stores = [Hook::Store as fn(Flags) -> Hook, Hook::Clear]
                 .map(|kind| [Flags::Dead, Flags::Live].map(kind));
             add(
                 stores.as_flattened(),
-                &[
-                    barrier::attempt_store::<Glance> as _,
-                    barrier::attempt_store::<Attempt> as _,
-                ],
+                &[barrier::glance_at_store as _, barrier::attempt_store as _][first_pace..],
                 barrier::on_store,
             );
             add(
@@ -131,7 +136,7 @@ impl Trampolines {
                 &[
                     frames::attempt_return::<Glance> as _,
                     frames::attempt_return::<Attempt> as _,
-                ],
+                ][first_pace..],
                 frames::on_return,
             );
             add(
@@ -140,6 +145,8 @@ impl Trampolines {
                 barrier::on_merge,
             );
             add(&[Hook::Gate], &[], gate::on_gate);
+            add(&[Hook::Copy], &[bulk::glance_at_copy as _], gate::on_gate);
+            add(&[Hook::Fill], &[bulk::glance_at_fill as _], gate::on_gate);
             add(&[Hook::Link], &[], translate::on_link);
             add(&[Hook::Miss], &[], translate::on_miss);
         } else {

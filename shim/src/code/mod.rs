@@ -2,6 +2,7 @@
 
 pub mod area;
 pub mod emit;
+mod filter;
 mod footprint;
 pub mod hooks;
 pub mod interrupted;

@@ -1,10 +1,9 @@
 //! The start of a return stub in the quick mode, which does [`Stack::pop`] without a call. Every
 //! marked return is mispredicted, so each further branch here is paid for in full.
 
-use super::emit::{Emitter, at, thread_local};
+use super::emit::{Emitter, at};
 use crate::frames::site::facts;
 use crate::frames::stack::{Frame, Stack};
-use crate::system::local::{self, Local};
 use iced_x86::Register::{RAX, RCX, RSP};
 use iced_x86::{Code, Instruction};
 use std::mem::offset_of;
@@ -27,9 +26,7 @@ pub fn emit(emitter: &mut Emitter, target: usize) {
     // This leaves `rsp` at the frame's slot.
     emitter.push(RAX);
     emitter.store(saved_rcx, RCX);
-    let stack = local::offset() + offset_of!(Local, stack) as isize;
-    emitter.load(RAX, thread_local(stack));
-    emitter.test(RAX);
+    emitter.load_shadow_stack(RAX);
     let lost = emitter.forward(Code::Je_rel8_64);
     emitter.load(RCX, top);
     let (slot, serial) = (offset_of!(Frame, slot), offset_of!(Frame, serial));

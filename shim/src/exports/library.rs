@@ -21,7 +21,7 @@ fn sort(real: &Next, [base, count, size, compare, data]: [usize; 5]) {
             thread::enter(|thread, local| {
                 walk::at_event(thread, local, start);
                 // SAFETY: it has just been sorted.
-                unsafe { bulk::copy(thread, start.slot(), base, base, count * size) };
+                unsafe { bulk::copy(thread, thread.stack, start.slot(), base, base, count * size) };
                 witness::record(thread, start);
             });
         });

@@ -3,7 +3,7 @@
 use super::fold::{self, Step};
 use super::site::{ReturnSite, UNKNOWN};
 use crate::objects::tally::Tally;
-use crate::system::cells::{Half, Link, Short, Word};
+use crate::system::cells::{Half, Short, Word};
 use crate::system::memory;
 use crate::{program, recording, status};
 use rustc_hash::FxHashMap;
@@ -25,12 +25,16 @@ pub struct Context {
     /// How many sites at the inner and at the outer end have no gap among them.
     inner_exact: u32,
     outer_exact: u32,
-    parent: u32,
     /// The kinds of event that its objects have a witness of.
     pub witnessed: Short,
     /// Its root is [`CUT`].
     is_cut: bool,
-    site: Link<ReturnSite>,
+}
+
+/// How a context extends its parent. These follow the contexts, in an array of their own.
+struct Origin {
+    parent: u32,
+    site: &'static ReturnSite,
 }
 
 const _: () = assert!(size_of::<Context>() == 64);
@@ -49,8 +53,9 @@ static NEXT_ID: AtomicU32 = AtomicU32::new(1);
 
 /// Reserves up to `length` bytes for contexts.
 pub fn start(length: usize) -> Option<()> {
-    let capacity = (length / size_of::<Context>()).min(1 << ID_BITS);
-    CONTEXTS.set(memory::map_table(capacity * size_of::<Context>())?);
+    const EACH: usize = size_of::<Context>() + size_of::<Origin>();
+    let capacity = (length / EACH).min(1 << ID_BITS);
+    CONTEXTS.set(memory::map_table(capacity * EACH)?);
     CAPACITY.set(capacity as u32);
     Some(())
 }
@@ -60,6 +65,11 @@ pub fn start(length: usize) -> Option<()> {
 pub fn by_id(id: u32) -> &'static Context {
     // SAFETY: every id is below the capacity, and zeros are a valid context.
     unsafe { &*(CONTEXTS.get() as *const Context).add(id as usize) }
+}
+
+fn origin_at(id: u32) -> *mut Origin {
+    let origins = CONTEXTS.get() + CAPACITY.get() as usize * size_of::<Context>();
+    (origins as *mut Origin).wrapping_add(id as usize)
 }
 
 /// Whether an id is that of a context of this process.
@@ -81,28 +91,29 @@ impl Context {
             length: 0,
             inner_exact: 0,
             outer_exact: 0,
-            parent: 0,
             witnessed: Short::new(0),
             is_cut,
-            site: Link::none(),
         }
     }
 
-    fn extended(&self, id: u32, site: &'static ReturnSite, gap: bool) -> Context {
-        let context = Context {
+    fn extended(&self, id: u32, gap: bool) -> Context {
+        Context {
             id,
-            parent: self.id,
             length: self.length + 1,
             inner_exact: if gap { 1 } else { self.inner_exact + 1 },
             outer_exact: self.outer_exact + u32::from(!gap && !self.has_gap()),
             ..Context::root(self.is_cut)
-        };
-        context.site.set(Some(site));
-        context
+        }
+    }
+
+    /// None for a root.
+    fn origin(&self) -> Option<&'static Origin> {
+        // SAFETY: it was written along with the context.
+        (self.id != 0).then(|| unsafe { &*origin_at(self.id) })
     }
 
     fn parent(&self) -> Option<&'static Context> {
-        (self.id != 0).then(|| match (self.parent, self.is_cut) {
+        Some(match (self.origin()?.parent, self.is_cut) {
             (0, true) => &CUT,
             (0, false) => &WHOLE,
             (id, _) => by_id(id),
@@ -110,7 +121,7 @@ impl Context {
     }
 
     fn site(&self) -> &'static ReturnSite {
-        self.site.get().unwrap_or(&UNKNOWN)
+        self.origin().map_or(&UNKNOWN, |origin| origin.site)
     }
 
     /// The depth of a birth in it, but for the frames that its gaps leave out.
@@ -148,7 +159,7 @@ impl Context {
 }
 
 /// The most calls that one look-up finds contexts for.
-pub const RUN: usize = 15;
+pub const RUN: usize = 14;
 const RECENT_RUNS: usize = 1 << 13;
 
 /// A hash of a run of nested calls and the context above them. It has 64 well-mixed bits, and is
@@ -170,12 +181,12 @@ impl RunKey {
     }
 }
 
-/// The contexts of such a run, innermost first.
+/// The ids of the contexts of such a run, innermost first. It takes one cache line.
 #[derive(Clone, Copy)]
 #[repr(C, align(64))]
 struct Run {
     key: RunKey,
-    contexts: [&'static Context; RUN],
+    contexts: [u32; RUN],
 }
 
 /// One thread's edges of the tree. A fiber that changes threads brings its contexts along.
@@ -197,7 +208,7 @@ fn edge(parent: &Context, site: &ReturnSite, gap: bool) -> (usize, usize) {
 }
 
 impl Contexts {
-    /// The contexts of up to [`RUN`] nested calls below a frame whose callers are `parent`. Both
+    /// The ids of the contexts of up to [`RUN`] nested calls below a frame whose callers are `parent`. Both
     /// they and their sites are innermost first.
     #[inline(always)]
     pub fn run(
@@ -205,7 +216,7 @@ impl Contexts {
         parent: &'static Context,
         key: RunKey,
         sites: impl ExactSizeIterator<Item = &'static ReturnSite> + DoubleEndedIterator,
-    ) -> &[&'static Context; RUN] {
+    ) -> &[u32; RUN] {
         let place = key.0 as usize & self.recent.len().wrapping_sub(1);
         if self.recent.get(place).is_some_and(|run| run.key == key) {
             return &self.recent[place].contexts;
@@ -219,16 +230,16 @@ impl Contexts {
         mut parent: &'static Context,
         key: RunKey,
         sites: impl ExactSizeIterator<Item = &'static ReturnSite> + DoubleEndedIterator,
-    ) -> &[&'static Context; RUN] {
+    ) -> &[u32; RUN] {
         let mut run = Run {
             key,
-            contexts: [&CUT; RUN],
+            contexts: [0; RUN],
         };
         for (context, site) in run.contexts.iter_mut().zip(sites).rev() {
             parent = self.child(parent, site);
-            *context = parent;
+            *context = parent.id;
         }
-        let wanted = (self.edges.len() * 4).next_power_of_two().min(RECENT_RUNS);
+        let wanted = (self.edges.len()).next_power_of_two().min(RECENT_RUNS);
         self.recent.resize(wanted, run);
         let remembered = &mut self.recent[key.0 as usize % wanted];
         *remembered = run;
@@ -297,8 +308,14 @@ impl Contexts {
                 };
                 recording::add(record, &[]);
                 let place = CONTEXTS.get() + id as usize * size_of::<Context>();
-                // SAFETY: within the array, and nothing has had this id yet.
-                unsafe { (place as *mut Context).write(parent.extended(id, site, gap)) };
+                // SAFETY: within the arrays, and nothing has had this id yet.
+                unsafe {
+                    (place as *mut Context).write(parent.extended(id, gap));
+                    origin_at(id).write(Origin {
+                        parent: parent.id,
+                        site,
+                    });
+                }
                 by_id(id)
             })
     }
@@ -315,9 +332,8 @@ mod tests {
     use crate::system::cells::forever;
 
     fn chain(gaps: &[bool]) -> &'static Context {
-        gaps.iter().fold(&WHOLE, |parent, &gap| {
-            forever(parent.extended(0, &UNKNOWN, gap))
-        })
+        gaps.iter()
+            .fold(&WHOLE, |parent, &gap| forever(parent.extended(0, gap)))
     }
 
     #[test]

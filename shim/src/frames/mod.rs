@@ -22,25 +22,20 @@ use site::facts;
 use stack::Stack;
 
 /// A marked frame has returned. The stub's call has put its own return address in the same `slot`.
-/// Returns whether that needs no more. A pace that is not thorough never looks at `vectors`.
+/// Returns whether that needs no more.
 pub extern "C" fn attempt_return<P: Pace + Default>(
     rax: usize,
     slot: usize,
     rdx: usize,
     rcx: usize,
     stack: &Stack,
-    vectors: *const [usize; 4],
+    vectors: &[usize; 4],
 ) -> bool {
     let values = Returned {
         rax,
         rdx,
         rcx,
-        // SAFETY: the trampoline has spilled them.
-        vectors: if P::THOROUGH {
-            unsafe { &*vectors }
-        } else {
-            &[0; 4]
-        },
+        vectors,
     };
     let top = stack.top();
     let done = top.slot.get() == slot

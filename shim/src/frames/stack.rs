@@ -3,11 +3,12 @@
 use super::context::{CUT, Context};
 use super::site::{self, Entry, Found};
 use crate::objects::birth::TICK;
-use crate::objects::record::NO_TAG;
+use crate::objects::record::{UNUSED_TAG, tag_bits};
 use crate::objects::store::Chain;
 use crate::references::candidates::{Candidates, List};
 use crate::system::cells::{Byte, Flag, Growing, Half, Ref, Short, Word};
 use crate::translate::registers::Registers;
+use std::ops::Range;
 
 /// A call that was running at some birth, and has not been seen to end.
 #[repr(C, align(64))]
@@ -22,8 +23,8 @@ pub struct Frame {
     /// Its [`site::facts`].
     pub facts: Short,
     depth: Half,
-    /// The lowest of its counted slots, or 0.
-    pub lowest_counted: Word,
+    /// Its counted slots lie between these distances below `slot`. Without any, the first is 0.
+    counted: [Half; 2],
     pub candidates: List,
 }
 
@@ -36,7 +37,7 @@ impl Default for Frame {
             context: Ref::new(&CUT),
             facts: Short::new(Registers::all().bits()),
             depth: Half::new(0),
-            lowest_counted: Word::new(0),
+            counted: [Half::new(0), Half::new(u32::MAX)],
             candidates: List::default(),
         }
     }
@@ -64,6 +65,33 @@ impl Frame {
         self.facts.set(self.facts.get() | facts);
     }
 
+    /// Notes that a slot in it is about to be counted.
+    #[inline(always)]
+    pub fn will_count(&self, address: usize) {
+        // No walk steps over a frame too large for this.
+        let distance = self.slot.get().wrapping_sub(address) as u32;
+        let [farthest, nearest] = &self.counted;
+        farthest.set(farthest.get().max(distance));
+        nearest.set(nearest.get().min(distance));
+        self.becomes(site::facts::LADEN);
+    }
+
+    /// A range with all its counted slots, if it has any.
+    #[inline(always)]
+    pub fn counted_slots(&self) -> Option<Range<usize>> {
+        let [farthest, nearest] = self
+            .counted
+            .each_ref()
+            .map(|distance| distance.get() as usize);
+        (farthest != 0).then(|| self.slot.get() - farthest..self.slot.get() - nearest + 8)
+    }
+
+    #[inline(always)]
+    pub fn forget_counted_slots(&self) {
+        self.counted[0].set(0);
+        self.counted[1].set(u32::MAX);
+    }
+
     /// # Safety
     /// Its stack's array must have a frame that far from it.
     #[inline(always)]
@@ -89,8 +117,8 @@ pub struct Stack {
     pub clock: Word,
     frames: Growing<Frame>,
     pub id: u32,
-    /// Its id as records hold it; or a number that none does, if objects born here are not counted.
-    pub tag: u32,
+    /// The [`tag_bits`] of the objects that belong to it.
+    pub tag: usize,
     pub candidates: Candidates,
     /// The records that barriers on it have given up.
     pub spent: Chain,
@@ -120,14 +148,14 @@ impl Stack {
     pub fn new(id: u32, counted: bool) -> Stack {
         let frames = Growing::<Frame>::new(16);
         number(frames.view(), frames.length());
-        let has_tag = counted && id < NO_TAG.into();
+        let has_tag = counted && id < UNUSED_TAG.into();
         Stack {
             top: Ref::new(frames.at(0)),
             base_slot: Word::new(0),
             clock: Word::new(0),
             frames,
             id,
-            tag: if has_tag { id } else { u32::MAX },
+            tag: tag_bits(if has_tag { id as u16 } else { UNUSED_TAG }),
             candidates: Candidates::default(),
             spent: Chain::default(),
             floor: Word::new(usize::MAX),
@@ -207,7 +235,8 @@ impl Stack {
                 new.site.set(old.site.get());
                 new.context.set(old.context.get());
                 new.facts.set(old.facts.get());
-                new.lowest_counted.set(old.lowest_counted.get());
+                new.counted[0].set(old.counted[0].get());
+                new.counted[1].set(old.counted[1].get());
                 new.candidates.copy_from(&old.candidates);
             }
         });

@@ -1,7 +1,7 @@
 //! Brings the shadow stack up to date: unwinds as far as the first marked frame, ends the frames
 //! that are gone, and marks the new ones.
 
-use super::context::{CUT, Context, Contexts, RUN, RunKey};
+use super::context::{self, CUT, Context, Contexts, RUN, RunKey};
 use super::rule::Cursor;
 use super::site::{self, Found, ReturnSite, facts};
 use super::stack::{Frame, Stack};
@@ -217,10 +217,10 @@ fn mark_run<const COUNTING: bool>(
         let Walked { slot, site } = calls[number];
         // SAFETY: the slot is a running frame's, and the stub goes on to the address it replaces.
         unsafe { memory::write(slot, site.mark()) };
-        (slot, site, run[number])
+        (slot, site, context::by_id(run[number]))
     });
     stack.push_all::<COUNTING>(frames);
-    run[0]
+    context::by_id(run[0])
 }
 
 /// Marks `thread.walked` but for the innermost `spared`, and returns the innermost one's context.

@@ -1,12 +1,12 @@
 //! A module's unwind tables: where its functions lie, and how to step out of each.
 
 use crate::frames::rule::{Base, Rule, SavedRbp};
-use gimli::{
-    BaseAddresses, CallFrameInstruction as Step, CfaRule, EhFrame, EhFrameHdr, EhFrameOffset,
-};
+use gimli::{BaseAddresses, CallFrameInstruction as Step, CfaRule, EhFrame, EhFrameOffset};
+use gimli::{DW_EH_PE_datarel, DW_EH_PE_pcrel, DW_EH_PE_sdata4, DW_EH_PE_udata4};
 use gimli::{EndianSlice, LittleEndian, Operation, RegisterRule, UnwindSection, X86_64};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
+use zerocopy::{FromBytes, I32};
 
 type Bytes = EndianSlice<'static, LittleEndian>;
 type Fde = gimli::FrameDescriptionEntry<Bytes>;
@@ -26,8 +26,11 @@ pub enum Exit {
 pub struct Cfi {
     section: EhFrame<Bytes>,
     bases: BaseAddresses,
-    /// Each function's start and its entry in `section`, in address order.
-    index: Vec<(usize, usize)>,
+    /// Each function's start and its entry, in address order, as distances from `header`.
+    index: &'static [[I32<zerocopy::LE>; 2]],
+    header: usize,
+    /// The address of `section`.
+    entries: usize,
     common: FxHashMap<usize, gimli::CommonInformationEntry<Bytes>>,
     /// For the functions asked about so far: each rule, with the address at which it ends.
     rows: FxHashMap<usize, Box<[(usize, Exit)]>>,
@@ -40,27 +43,30 @@ impl Cfi {
         header: &'static [u8],
         segment_from: impl Fn(usize) -> Option<&'static [u8]>,
     ) -> Option<Cfi> {
-        let bases = BaseAddresses::default().set_eh_frame_hdr(header.as_ptr() as u64);
-        let header = EhFrameHdr::new(header, LittleEndian)
-            .parse(&bases, 8)
-            .ok()?;
-        let start = header.eh_frame_ptr().direct().ok()? as usize;
-        let table = header.table()?;
-        let (mut entries, mut index) = (table.iter(&bases), Vec::new());
-        while let Some((function, entry)) = entries.next().ok()? {
-            index.push((
-                function.pointer() as usize,
-                (entry.pointer() as usize).checked_sub(start)?,
-            ));
-        }
+        // Every linker writes this version and these encodings, and libgcc searches no other.
+        let [relative, from_header] =
+            [DW_EH_PE_pcrel, DW_EH_PE_datarel].map(|base| base.0 | DW_EH_PE_sdata4.0);
+        let rest = header.strip_prefix(&[1, relative, DW_EH_PE_udata4.0, from_header])?;
+        let ([to_entries, count], table) = <[i32; 2]>::read_from_prefix(rest).ok()?;
+        let start = (rest.as_ptr() as usize).wrapping_add_signed(to_entries as isize);
+        let header = header.as_ptr() as usize;
+        let bases = BaseAddresses::default().set_eh_frame_hdr(header as u64);
         Some(Cfi {
             section: EhFrame::new(segment_from(start)?, LittleEndian),
-            bases: bases.clone().set_eh_frame(start as u64),
-            index,
+            bases: bases.set_eh_frame(start as u64),
+            index: FromBytes::ref_from_prefix_with_elems(table, count as usize)
+                .ok()?
+                .0,
+            header,
+            entries: start,
             common: FxHashMap::default(),
             rows: FxHashMap::default(),
             context: gimli::UnwindContext::new(),
         })
+    }
+
+    fn address(&self, distance: I32<zerocopy::LE>) -> usize {
+        self.header.wrapping_add_signed(distance.get() as isize)
     }
 
     pub fn function_count(&self) -> usize {
@@ -68,17 +74,20 @@ impl Cfi {
     }
 
     pub fn start_of(&self, number: usize) -> Option<usize> {
-        self.index.get(number).map(|entry| entry.0)
+        self.index.get(number).map(|entry| self.address(entry[0]))
     }
 
     /// The number of the function that starts at `address`.
     pub fn number_of(&self, address: usize) -> Option<usize> {
         self.index
-            .binary_search_by_key(&address, |entry| entry.0)
+            .binary_search_by_key(&address, |entry| self.address(entry[0]))
             .ok()
     }
 
     fn entry(&mut self, number: usize) -> Option<Fde> {
+        let offset = self
+            .address(self.index[number][1])
+            .checked_sub(self.entries)?;
         let common = |section: &EhFrame<Bytes>, bases: &BaseAddresses, offset: EhFrameOffset| {
             if let Some(known) = self.common.get(&offset.0) {
                 return Ok(known.clone());
@@ -87,7 +96,7 @@ impl Cfi {
             Ok(self.common.entry(offset.0).or_insert(parsed).clone())
         };
         self.section
-            .fde_from_offset(&self.bases, EhFrameOffset(self.index[number].1), common)
+            .fde_from_offset(&self.bases, EhFrameOffset(offset), common)
             .ok()
     }
 
@@ -95,9 +104,9 @@ impl Cfi {
     pub fn function_at(&mut self, address: usize) -> Option<(usize, Range<usize>)> {
         let number = self
             .index
-            .partition_point(|entry| entry.0 <= address)
+            .partition_point(|entry| self.address(entry[0]) <= address)
             .checked_sub(1)?;
-        let range = self.index[number].0..self.entry(number)?.end_address() as usize;
+        let range = self.start_of(number)?..self.entry(number)?.end_address() as usize;
         range.contains(&address).then_some((number, range))
     }
 

@@ -3,7 +3,8 @@
 use super::record::marks;
 use super::shadow::{self, Grain, Spot};
 use super::store::{self, Known};
-use crate::thread::{Attempt, Pace};
+use crate::frames::stack::Stack;
+use crate::thread::Pace;
 
 /// The object that a value points into, tags ignored.
 #[inline(always)]
@@ -14,27 +15,35 @@ pub fn at(value: usize) -> Option<Known> {
 
 #[inline(always)]
 pub fn in_spot(spot: Spot) -> Option<Known> {
-    look_up(&mut Attempt, spot).flatten()
+    let holding = |id| store::by_id(id).filter(|object| object.contains(spot.address));
+    plainly(spot, holding).unwrap_or_else(|| at_edge(shadow::untagged(spot.address)))
 }
 
 /// The same, unless the pace gives up.
 #[inline(always)]
-pub fn look_up(pace: &mut impl Pace, spot: Spot) -> Option<Option<Known>> {
-    let holding = |id| store::by_id(id).filter(|object| object.contains(spot.address));
+pub fn look_up<P: Pace>(stack: &Stack, spot: Spot) -> Option<Option<Known>> {
+    if P::THOROUGH {
+        return Some(in_spot(spot));
+    }
+    plainly(spot, |id| {
+        store::by_any_id(id).filter(|object| object.contains_on(stack, spot.address))
+    })
+}
+
+/// The object that `holding` accepts, or that there is none; unless it takes [`at_edge`] to tell.
+#[inline(always)]
+fn plainly(spot: Spot, holding: impl Fn(u32) -> Option<Known>) -> Option<Option<Known>> {
     let [before, cell] = spot.cells(Grain::usual());
-    if let Some(object) = holding(cell.get()) {
+    let cell = cell.get();
+    if let Some(object) = holding(cell) {
         return Some(Some(object));
     }
-    let page = spot.page().object.get();
-    if let Some(object) = holding(page).or_else(|| holding(before.get())) {
+    let (page, before) = (spot.page().object.get(), before.get());
+    if let Some(object) = holding(page).or_else(|| holding(before)) {
         return Some(Some(object));
     }
     let starts_region = spot.offset() < Grain::GLIBC.bytes();
-    if cell.get() | before.get() | page == 0 && !starts_region && !Grain::is_mixed() {
-        return Some(None);
-    }
-    pace.uncommon()?;
-    Some(at_edge(shadow::untagged(spot.address)))
+    (cell | before | page == 0 && !starts_region && !Grain::is_mixed()).then_some(None)
 }
 
 /// Looks everywhere, and takes in the padding after an object.

@@ -62,8 +62,16 @@ pub mod traits {
 
 /// The bits of [`Object::place`] above the address.
 pub const TAG_BITS: u32 = 16;
-/// Stands for the id of a stack that has no tag of its own, and is no stack's [`Stack::tag`].
-pub const NO_TAG: u16 = u16::MAX;
+/// The tag of an object whose stack has none of its own.
+const NO_TAG: u16 = u16::MAX;
+/// The tag of such a stack, which no object has. All lower tags are their stacks' ids.
+pub const UNUSED_TAG: u16 = NO_TAG - 1;
+
+/// A tag where [`Object::place`] has it.
+#[inline(always)]
+pub const fn tag_bits(tag: u16) -> usize {
+    (tag as usize) << (usize::BITS - TAG_BITS)
+}
 
 /// Half a cache line. `stamp` and `traits` belong to the thread on the object's stack, and so does
 /// `count` unless the object is pinned. Any other thread that touches the object pins it.
@@ -186,7 +194,7 @@ impl Object {
     /// Whether code on this stack may change its count and stamp.
     #[inline(always)]
     pub fn belongs_to(&self, stack: &Stack) -> bool {
-        u32::from(self.tag()) == stack.tag
+        (self.place.get() ^ stack.tag) >> (usize::BITS - TAG_BITS) == 0
     }
 
     /// Whether it was born on this stack during the innermost marked frame's call.
@@ -241,6 +249,12 @@ impl Object {
         value.wrapping_sub(self.place.get()) << TAG_BITS < (self.reach.get() as usize) << TAG_BITS
     }
 
+    /// Whether it belongs to the stack, and contains an address without tags.
+    #[inline(always)]
+    pub fn contains_on(&self, stack: &Stack, address: usize) -> bool {
+        (address ^ stack.tag).wrapping_sub(self.place.get()) < self.reach.get() as usize
+    }
+
     #[inline(always)]
     pub fn context(&self) -> &'static Context {
         birth::context_at(self.birth.get())
@@ -274,11 +288,12 @@ impl Known {
             self.left_out.set(u8::MAX);
             self.annex().depth.set(birth.depth);
         }
-        let tag = u16::try_from(stack.tag).unwrap_or_else(|_| {
+        let mut tag = stack.id as u16;
+        if stack.tag == tag_bits(UNUSED_TAG) {
             self.annex().stack.set(stack.id);
             self.marks.set(marks::ALLOCATED | marks::PINNED);
-            NO_TAG
-        });
+            tag = NO_TAG;
+        }
         self.lie_at(memory, tag, traits);
     }
 
@@ -286,8 +301,7 @@ impl Known {
     fn lie_at(self, memory: Range<usize>, tag: u16, traits: u8) {
         let size = memory.end - memory.start;
         let reach = size + usize::from(traits & traits::SPACED);
-        self.place
-            .set(memory.start | usize::from(tag) << (usize::BITS - TAG_BITS));
+        self.place.set(memory.start | tag_bits(tag));
         self.reach.set(reach as u32);
         if reach >= u32::MAX as usize {
             self.reach.set(u32::MAX);

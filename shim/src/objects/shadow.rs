@@ -30,8 +30,14 @@ const CELLS_AT: usize = REGION / 2;
 const PAGES_AT: usize = CELLS_AT + REGION;
 const LEAF: usize = PAGES_AT + REGION / PAGE * size_of::<Page>();
 
-/// The address of two tables, which generated code reaches with 32-bit constants. Below it, a flag
-/// for each zone that has a leaf. From it on, each region's leaf, or 0.
+/// The address of three tables, which generated code reaches with 32-bit constants:
+///
+/// ```text
+/// | blank slots | a flag for each zone that has a leaf | each region's leaf, less the blank slots |
+///                                                      ^
+/// ```
+///
+/// So a region without a leaf seems to have slots that count for nothing.
 static TABLES: Word = Word::new(0);
 static GRAIN: Half = Half::new(Grain::GLIBC.0);
 /// Some object has cells at [`Grain::PACKED`] though that is not the usual grain.
@@ -94,8 +100,9 @@ pub(super) type QuickCell = [Word; 2];
 
 /// Maps the tables.
 pub fn start(grain: Grain) -> Option<()> {
-    let size = ZONES + (size_of::<Word>() << (ADDRESS_BITS - REGION_BITS));
-    TABLES.set(memory::map(0, size, libc::PROT_READ | libc::PROT_WRITE, libc::MAP_32BIT)? + ZONES);
+    let below = CELLS_AT + ZONES;
+    let size = below + (size_of::<Word>() << (ADDRESS_BITS - REGION_BITS));
+    TABLES.set(memory::map(0, size, libc::PROT_READ | libc::PROT_WRITE, libc::MAP_32BIT)? + below);
     GRAIN.set(grain.0);
     Some(())
 }
@@ -108,6 +115,11 @@ pub fn regions() -> usize {
 #[inline(always)]
 pub fn zones() -> usize {
     TABLES.get() - ZONES
+}
+
+#[inline(always)]
+pub fn blank_slots() -> usize {
+    zones() - CELLS_AT
 }
 
 /// Whether `malloc` packs blocks without headers, as allocators other than glibc's do.
@@ -136,9 +148,9 @@ pub fn may_be_address(value: usize) -> bool {
 }
 
 #[inline(always)]
-fn region_entry(address: usize) -> &'static Word {
+fn region_entry(regions: usize, address: usize) -> &'static Word {
     // SAFETY: hooks run only after `start`, and the table covers every untagged address.
-    unsafe { &*(regions() as *const Word).add(untagged(address) >> REGION_BITS) }
+    unsafe { &*(regions as *const Word).add(untagged(address) >> REGION_BITS) }
 }
 
 /// The shadow of one address.
@@ -150,8 +162,10 @@ pub struct Spot {
 
 #[inline(always)]
 pub fn spot(address: usize) -> Option<Spot> {
-    let leaf = region_entry(address).get();
-    (leaf != 0).then_some(Spot { leaf, address })
+    let tables = regions();
+    let entry = region_entry(tables, address).get();
+    let leaf = entry.wrapping_add(tables - ZONES - CELLS_AT);
+    (entry != 0).then_some(Spot { leaf, address })
 }
 
 /// Like [`spot`], but maps the leaf if need be. If that fails, the recording says so.
@@ -176,8 +190,15 @@ fn add_leaf(address: usize) -> Option<Spot> {
     // SAFETY: leaving the shadow out of core dumps discards nothing.
     unsafe { memory::advise(&(leaf..leaf + length), libc::MADV_DONTDUMP) };
     zone(address).set(true);
-    let entry = &region_entry(address).0;
-    if entry.compare_exchange(0, leaf, AcqRel, Acquire).is_err() {
+    let (entry, distance) = (
+        region_entry(regions(), address),
+        leaf.wrapping_sub(blank_slots()),
+    );
+    if entry
+        .0
+        .compare_exchange(0, distance, AcqRel, Acquire)
+        .is_err()
+    {
         // SAFETY: another thread's leaf won, and nothing has seen this one.
         unsafe { memory::unmap(leaf..leaf + length) };
     }

@@ -110,6 +110,12 @@ pub fn by_id(id: u32) -> Option<Known> {
     (id as i32 >= FIRST_ID.get() as i32).then(|| record(id))
 }
 
+/// The same for a caller that will check the object's stack, which no parent's object passes.
+#[inline(always)]
+pub fn by_any_id(id: u32) -> Option<Known> {
+    (id as i32 > 0).then(|| record(id))
+}
+
 /// The object that a slot counts for, unless it is gone.
 #[inline(always)]
 pub fn in_slot(slot: &Half) -> Option<Known> {

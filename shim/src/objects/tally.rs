@@ -21,6 +21,8 @@ pub struct Tally {
     ended_elsewhere: Half,
     all: Level,
     rows: Rows,
+    /// The next object will most likely end as the last one did.
+    last_fate: RowCell<Fate>,
 }
 
 /// One ledger's records of a context.
@@ -57,7 +59,7 @@ impl Rows {
             min_size: u64::MAX,
             ..Sizes::new_zeroed()
         };
-        let row = recording::add(sizes, &[]);
+        let row = recording::add_row(sizes);
         self.sizes.set(row);
         row
     }
@@ -74,7 +76,7 @@ impl Rows {
             context: context.id,
             ..Births::new_zeroed()
         };
-        let row = recording::add(births, &[]);
+        let row = recording::add_row(births);
         self.births.set(row);
         row
     }
@@ -91,6 +93,7 @@ impl Tally {
             ended_elsewhere: Half::new(0),
             all,
             rows: Rows::none(),
+            last_fate: RowCell::none(),
         }
     }
 }
@@ -138,13 +141,10 @@ type FateKey = [u64; 3];
 /// Contexts with gaps have births at many depths. Their levels share a table without tags: a
 /// collision can only raise a peak or add a second birth, and both are bounds.
 const SHARED_LEVELS: usize = 1 << 15;
-const RECENT_FATE_BITS: u32 = 12;
 
 pub struct Ledger {
     id: u32,
     fates: FxHashMap<(u64, u64, u64), Row<Fate>>,
-    /// A direct-mapped cache of those.
-    recent: Box<[RowCell<Fate>; 1 << RECENT_FATE_BITS]>,
     /// Rows for changes to objects that other threads entered, by context.
     amendments: FxHashMap<u32, Rows>,
     levels: Box<[Level; SHARED_LEVELS]>,
@@ -166,14 +166,12 @@ fn key_of(fate: Fate) -> FateKey {
 impl Ledger {
     pub fn new() -> Ledger {
         static LAST_ID: AtomicU32 = AtomicU32::new(0);
-        // SAFETY: zeros are an empty cell and an empty level.
-        let (recent, levels) = unsafe { (zeroed(), zeroed()) };
         Ledger {
             id: LAST_ID.fetch_add(1, Relaxed) + 1,
             fates: FxHashMap::default(),
-            recent,
             amendments: FxHashMap::default(),
-            levels,
+            // SAFETY: zeros are an empty level.
+            levels: unsafe { zeroed() },
             spans: Spans::default(),
         }
     }
@@ -295,8 +293,9 @@ impl Ledger {
     #[inline(always)]
     fn enter_fate(&mut self, context: &Context, birth: Birth, outcome: Outcome, by: i32) -> bool {
         let tally = &context.tally;
-        let mut latest = false;
+        let (mut latest, mut last_fate) = (false, None);
         if tally.ledger.get() == self.id {
+            last_fate = tally.last_fate.get();
             let level = self.change_alive(context, birth.depth, -by);
             latest = level.last_birth.get() == birth.number() as u32;
         } else {
@@ -318,28 +317,34 @@ impl Ledger {
             native_call: outcome.native_call.into(),
             objects: 0,
         });
-        let mixed = key[0] ^ key[1].rotate_left(40) ^ key[2].rotate_left(20);
-        let place = (mixed.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - RECENT_FATE_BITS)) as usize;
         let matches = |row: &Row<Fate>| {
             let known = row.update(|fate| key_of(*fate));
             (known[0] ^ key[0]) | (known[1] ^ key[1]) | (known[2] ^ key[2]) == 0
         };
-        let (row, is_new) = match self.recent[place].get().filter(matches) {
+        let (row, is_new) = match last_fate.filter(matches) {
             Some(row) => (row, false),
-            None => self.find_row(place, key[0], key[1], key[2]),
+            None => self.find_row(tally, key[0], key[1], key[2]),
         };
         row.update(|row| row.objects = row.objects.wrapping_add_signed(by.into()));
         is_new
     }
 
-    #[cold]
-    fn find_row(&mut self, place: usize, first: u64, second: u64, third: u64) -> (Row<Fate>, bool) {
+    #[inline(never)]
+    fn find_row(
+        &mut self,
+        tally: &Tally,
+        first: u64,
+        second: u64,
+        third: u64,
+    ) -> (Row<Fate>, bool) {
         let known = self.fates.len();
         let row = *self.fates.entry((first, second, third)).or_insert_with(|| {
             let fate: Fate = zerocopy::transmute!([first, second, third, 0]);
-            recording::add(fate, &[])
+            recording::add_row(fate)
         });
-        self.recent[place].set(row);
+        if tally.ledger.get() == self.id {
+            tally.last_fate.set(row);
+        }
         (row, self.fates.len() > known)
     }
 }

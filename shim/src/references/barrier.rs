@@ -11,17 +11,17 @@ use crate::objects::store::{self, Known};
 use crate::objects::{self, edges, witness};
 use crate::system::cold::aside;
 use crate::system::local::Local;
-use crate::thread::{self, Pace, Thread};
+use crate::thread::{self, Attempt, Glance, Pace, Thread};
 use stackable_format::{Event, doubt};
 
-/// Returns whether that was all that the store needed.
-pub extern "C" fn attempt_store<P: Pace + Default>(
-    address: usize,
-    value: usize,
-    rsp: usize,
-    stack: &Stack,
-) -> bool {
-    store(&mut P::default(), stack, rsp, address, value).is_some()
+/// For an aligned slot outside the stack. Returns whether that was all that the store needed.
+pub extern "C" fn glance_at_store(address: usize, value: usize, rsp: usize, stack: &Stack) -> bool {
+    into_memory(&mut Glance, stack, rsp, address, value).is_some()
+}
+
+/// The same for any slot.
+pub extern "C" fn attempt_store(address: usize, value: usize, rsp: usize, stack: &Stack) -> bool {
+    store(&mut Attempt, stack, rsp, address, value).is_some()
 }
 
 pub extern "C" fn on_store(address: usize, value: usize, saved: &mut Saved) {
@@ -65,12 +65,10 @@ pub fn store(
     value: usize,
 ) -> Option<()> {
     if !address.is_multiple_of(8) {
-        pace.uncommon()?;
         pieces::unaligned(pace, stack, rsp, address, value)
     } else if stack.is_young(address, rsp) {
         Some(())
     } else if stack.holds(address, rsp) {
-        pace.uncommon()?;
         into_frame(pace, stack, rsp, address, value)
     } else {
         into_memory(pace, stack, rsp, address, value)
@@ -79,8 +77,14 @@ pub fn store(
 
 /// The same, out of line.
 #[inline(never)]
-pub fn store_slowly(thread: &mut Thread, stack: &Stack, rsp: usize, address: usize, value: usize) {
-    store(thread, stack, rsp, address, value);
+pub fn store_slowly(
+    pace: &mut impl Pace,
+    stack: &Stack,
+    rsp: usize,
+    address: usize,
+    value: usize,
+) -> Option<()> {
+    store(pace, stack, rsp, address, value)
 }
 
 /// The first store to a region maps its shadow. Without room for that, nothing there can count.
@@ -93,7 +97,7 @@ fn without_shadow(
     value: usize,
 ) -> Option<()> {
     pace.rare(|thread| match shadow::make_spot(address) {
-        Some(_) => store_slowly(thread, stack, rsp, address, value),
+        Some(_) => _ = store_slowly(thread, stack, rsp, address, value),
         None => _ = uncounted(thread, value),
     })
 }
@@ -133,10 +137,7 @@ fn into_frame(
             counts::touched_from(pace, stack, object)?;
         } else if callee.serial.get() <= object.birth.get() {
             witness::stored(pace, object, Event::StoredInFrame, address)?;
-            if frame.lowest_counted.get().wrapping_sub(1) >= address {
-                frame.lowest_counted.set(address);
-                frame.becomes(facts::LADEN);
-            }
+            frame.will_count(address);
             object.set(traits::RETURNED, true);
             spot.will_count();
             counted = Some(object);
@@ -150,41 +151,43 @@ fn into_frame(
 
 /// A slot in another object or in a global.
 #[inline(always)]
-fn into_memory(
-    pace: &mut impl Pace,
+fn into_memory<P: Pace>(
+    pace: &mut P,
     stack: &Stack,
     rsp: usize,
     address: usize,
     value: usize,
 ) -> Option<()> {
-    let mut target = counts::look_up(pace, value)?;
-    if target.is_none() && stack.holds(value, rsp) {
-        pace.uncommon()?;
-        sharing::stack_address_stored(stack, address);
-    }
-    let Some(spot) = shadow::spot(address) else {
-        return target.map_or(Some(()), |_| {
-            without_shadow(pace, stack, rsp, address, value)
-        });
-    };
-    let before = spot.slot().get();
-    if let Some(object) = target {
-        if before == object.id() {
-            return Some(());
-        }
-        if !has_all_from_slot(object, before) {
-            take_from_slot(pace, stack, spot, object)?;
-        }
-        if !object.belongs_to(stack) {
+    let Some(object) = counts::look_up::<P>(stack, value)? else {
+        if stack.holds(value, rsp) {
             pace.uncommon()?;
-            counts::touched_from(pace, stack, object)?;
-            target = None;
+            sharing::stack_address_stored(stack, address);
         }
+        return shadow::spot(address).map_or(Some(()), |spot| no_reference(pace, stack, spot));
+    };
+    let Some(spot) = shadow::spot(address) else {
+        return without_shadow(pace, stack, rsp, address, value);
+    };
+    if object.is_pinned() {
+        pace.uncommon()?;
     }
-    if target.is_none() && store::by_id(before).is_none() {
-        return Some(());
+    if !has_all_from_slot(object, spot.slot().get()) {
+        take_from_slot(pace, stack, spot, object)?;
     }
-    counts::replace(pace, stack, spot.slot(), target)
+    if P::THOROUGH && !object.belongs_to(stack) {
+        counts::touched_from(pace, stack, object)?;
+        return no_reference(pace, stack, spot);
+    }
+    counts::replace(pace, stack, spot.slot(), Some(object))
+}
+
+/// Such a slot gets a value that counts for nothing.
+#[inline(always)]
+fn no_reference(pace: &mut impl Pace, stack: &Stack, spot: Spot) -> Option<()> {
+    match store::by_id(spot.slot().get()) {
+        Some(_) => counts::replace(pace, stack, spot.slot(), None),
+        None => Some(()),
+    }
 }
 
 /// Whether [`take_from_slot`] would change nothing, to judge by the object that the slot counts for:
@@ -192,7 +195,7 @@ fn into_memory(
 #[inline(always)]
 fn has_all_from_slot(object: Known, before: u32) -> bool {
     const PASSED_ON: u16 = marks::GLOBAL | marks::DOUBTS & !(doubt::HANDED as u16);
-    store::by_id(before).is_some_and(|old| {
+    store::by_any_id(before).is_some_and(|old| {
         let old = old.marks.get();
         let wanted = old & PASSED_ON | marks::HEAP | sharing::of_globals();
         old & marks::ALLOCATED != 0 && object.marks.get() & (wanted | marks::DEAD) == wanted
@@ -201,23 +204,26 @@ fn has_all_from_slot(object: Known, before: u32) -> bool {
 
 /// Gives an object the escape and the doubts of the slot that it is being stored in.
 #[inline(always)]
-fn take_from_slot(pace: &mut impl Pace, stack: &Stack, spot: Spot, object: Known) -> Option<()> {
+fn take_from_slot<P: Pace>(pace: &mut P, stack: &Stack, spot: Spot, object: Known) -> Option<()> {
     revival::if_dead(pace, object)?;
-    let holder = objects::look_up(pace, spot)?;
+    let holder = objects::look_up::<P>(stack, spot)?;
     let (mut doubts, mut escape) = (sharing::of_globals(), marks::GLOBAL);
     if let Some(holder) = holder {
         revival::if_dead(pace, holder)?;
         if !holder.has(marks::HOLDS_COUNTED_SLOTS) {
             holder.mark(marks::HOLDS_COUNTED_SLOTS);
         }
-        let of_others = if holder.belongs_to(stack) { 0 } else { doubts };
+        let of_others = if !P::THOROUGH || holder.belongs_to(stack) {
+            0
+        } else {
+            doubts
+        };
         (doubts, escape) = (sharing::reach(holder) | of_others, marks::HEAP);
         edges::stored_in(pace, object, holder)?;
     } else if !object.has_all(escape) {
         witness::stored(pace, object, Event::StoredInGlobal, spot.address)?;
     }
     if !object.has_all(doubts) {
-        pace.uncommon()?;
         sharing::pass_on(pace, object, doubts, holder.map_or(0, Known::native_call))?;
     }
     object.mark(escape);

@@ -2,75 +2,114 @@
 //! operation itself.
 
 use super::{barrier, counts};
+use crate::frames::stack::Stack;
 use crate::objects::record::marks;
-use crate::objects::store;
+use crate::objects::store::{self, Known};
 use crate::objects::{self, shadow};
 use crate::system::cold::aside;
 use crate::system::memory;
-use crate::thread::Thread;
+use crate::thread::{Glance, Pace, Thread};
 use std::ops::Range;
 
 /// A copy longer than this is worth a look at whether its source holds any reference.
 const LONG_COPY: usize = 64;
+/// A glance does not make that look, and leaves anything longer than this to the next pace.
+const LONGEST_GLANCE: usize = 256;
+
+/// Before `memcpy` or `memmove`. Returns whether that was all that it needed.
+pub extern "C" fn glance_at_copy(
+    to: usize,
+    from: usize,
+    length: usize,
+    rsp: usize,
+    stack: &Stack,
+) -> bool {
+    // SAFETY: the program is about to copy just that.
+    length <= LONGEST_GLANCE && unsafe { copy(&mut Glance, stack, rsp, to, from, length) }.is_some()
+}
+
+/// The same before `memset`.
+pub extern "C" fn glance_at_fill(
+    to: usize,
+    _: usize,
+    length: usize,
+    rsp: usize,
+    stack: &Stack,
+) -> bool {
+    length <= LONGEST_GLANCE
+        && clear(&mut Glance, stack, rsp, to..to.saturating_add(length)).is_some()
+}
 
 /// Whether the range lies in frames too young to need counting.
 #[inline(always)]
-fn is_local(thread: &Thread, rsp: usize, range: &Range<usize>) -> bool {
-    rsp <= range.start && range.end <= thread.stack.top_slot()
+fn is_local(stack: &Stack, rsp: usize, range: &Range<usize>) -> bool {
+    rsp <= range.start && range.end <= stack.top_slot()
 }
 
 /// The range is being overwritten.
 #[inline(always)]
-pub fn clear(thread: &mut Thread, rsp: usize, range: Range<usize>) {
-    if !is_local(thread, rsp, &range) {
-        // A slot that is only partly overwritten goes on counting.
-        shadow::each_counted(
-            range.start.next_multiple_of(8)..range.end & !7,
-            |_, slot| {
-                if slot.get() & store::RELEASED == 0 {
-                    counts::clear(thread, slot);
-                }
-            },
-        );
+pub fn clear(pace: &mut impl Pace, stack: &Stack, rsp: usize, range: Range<usize>) -> Option<()> {
+    if is_local(stack, rsp, &range) {
+        return Some(());
     }
+    // A slot that is only partly overwritten goes on counting.
+    shadow::try_each_counted(
+        range.start.next_multiple_of(8)..range.end & !7,
+        #[inline(always)]
+        |_, slot| match slot.get() & store::RELEASED {
+            0 => pace
+                .uncommon()
+                .and_then(|()| counts::replace(pace, stack, slot, None)),
+            _ => Some(()),
+        },
+    )
 }
 
 /// # Safety
 /// The program must be about to read `length` bytes at `from`.
 #[inline(always)]
-pub unsafe fn copy(thread: &mut Thread, rsp: usize, to: usize, from: usize, length: usize) {
+pub unsafe fn copy<P: Pace>(
+    pace: &mut P,
+    stack: &Stack,
+    rsp: usize,
+    to: usize,
+    from: usize,
+    length: usize,
+) -> Option<()> {
     let destination = to..to.saturating_add(length);
-    if is_local(thread, rsp, &destination) {
-        return;
+    if is_local(stack, rsp, &destination) {
+        return Some(());
     }
-    clear(thread, rsp, destination);
-    if length > LONG_COPY
-        && objects::at(from).is_some_and(|source| !source.has(marks::HOLDS | marks::PINNED))
-    {
-        return;
+    clear(pace, stack, rsp, destination)?;
+    let holds_nothing = |source: Known| !source.has(marks::HOLDS | marks::PINNED);
+    if P::THOROUGH && length > LONG_COPY && objects::at(from).is_some_and(holds_nothing) {
+        return Some(());
     }
     // A word may be aligned where it lands, where it comes from, or both.
-    let (landing, leaving) = (to.wrapping_neg() % 8, from.wrapping_neg() % 8);
-    for skew in [Some(landing), (leaving != landing).then_some(leaving)]
-        .into_iter()
-        .flatten()
-    {
+    let (mut skew, leaving) = (to.wrapping_neg() % 8, from.wrapping_neg() % 8);
+    loop {
         // SAFETY: the caller's promise.
         for (address, value) in unsafe { memory::words(from + skew..from.saturating_add(length)) } {
             if shadow::may_be_address(value) {
-                barrier::store_slowly(thread, thread.stack, rsp, to + (address - from), value);
+                pace.uncommon()?;
+                barrier::store_slowly(pace, stack, rsp, to + (address - from), value)?;
             }
+        }
+        if std::mem::replace(&mut skew, leaving) == leaving {
+            return Some(());
         }
     }
 }
 
 /// Every word of the range is being set to `value`.
+#[inline(always)]
 pub fn fill(thread: &mut Thread, rsp: usize, range: Range<usize>, value: usize) {
-    clear(thread, rsp, range.clone());
-    if objects::at(value).is_some() {
-        range
-            .step_by(8)
-            .for_each(|address| barrier::store_slowly(thread, thread.stack, rsp, address, value));
+    let stack = thread.stack;
+    clear(thread, stack, rsp, range.clone());
+    if shadow::may_be_address(value) && aside(|| objects::at(value)).is_some() {
+        for address in range.step_by(8) {
+            barrier::store_slowly(thread, stack, rsp, address, value);
+        }
     }
 }
 

@@ -7,30 +7,33 @@ use crate::objects::record::{marks, traits};
 use crate::objects::store::{self, Known};
 use crate::objects::{self, shadow};
 use crate::system::cells::Half;
-use crate::thread::{Attempt, Pace, Thread};
+use crate::thread::{Pace, Thread};
 use stackable_format::doubt;
 use std::sync::atomic::Ordering::AcqRel;
 
 /// The object that a value refers to.
 #[inline(always)]
 pub fn target(value: usize) -> Option<Known> {
-    look_up(&mut Attempt, value).flatten()
+    let spot = spot_of(value)?;
+    if shadow::is_packed() {
+        pin_block_ending_at(value);
+    }
+    objects::in_spot(spot)
 }
 
 /// The same, unless the pace gives up.
 #[inline(always)]
-pub fn look_up(pace: &mut impl Pace, value: usize) -> Option<Option<Known>> {
-    let Some(spot) = shadow::may_be_address(value)
-        .then(|| shadow::spot(value))
-        .flatten()
-    else {
-        return Some(None);
-    };
-    if shadow::is_packed() {
-        pace.uncommon()?;
-        pin_block_ending_at(value);
+pub fn look_up<P: Pace>(stack: &Stack, value: usize) -> Option<Option<Known>> {
+    if P::THOROUGH {
+        return Some(target(value));
     }
-    objects::look_up(pace, spot)
+    spot_of(value).map_or(Some(None), |spot| objects::look_up::<P>(stack, spot))
+}
+
+#[inline(always)]
+fn spot_of(value: usize) -> Option<shadow::Spot> {
+    shadow::may_be_address(value).then_some(())?;
+    shadow::spot(value)
 }
 
 /// Without headers, one block's end is the next one's start, and a slot can count for only one.
@@ -58,10 +61,10 @@ fn restamp(pace: &mut impl Pace, stack: &Stack, object: Known) -> Option<()> {
 }
 
 /// Returns the new count. If another thread is just pinning the object, its own change may be lost:
-/// that is a decrement, so the count can only stay too high.
+/// that is a decrement, so the count can only stay too high. A glance meets no pinned object.
 #[inline(always)]
-fn change(object: Known, by: i32) -> u32 {
-    if object.is_pinned() && sharing::has_threads() {
+fn change<P: Pace>(object: Known, by: i32) -> u32 {
+    if P::THOROUGH && object.is_pinned() && sharing::has_threads() {
         let before = object.count.0.fetch_add(by as u32, AcqRel);
         return before.wrapping_add_signed(by);
     }
@@ -73,41 +76,52 @@ fn change(object: Known, by: i32) -> u32 {
 /// Takes 1 from its count, and returns what is left.
 #[inline(always)]
 pub fn release(object: Known) -> u32 {
-    change(object, -1)
+    change::<Thread>(object, -1)
 }
 
 /// Makes a slot count for an object of this stack, or for none. The running code may have loaded
 /// the one that it counted for until now.
 #[inline(always)]
-pub fn replace(pace: &mut impl Pace, stack: &Stack, slot: &Half, new: Option<Known>) -> Option<()> {
+pub fn replace<P: Pace>(
+    pace: &mut P,
+    stack: &Stack,
+    slot: &Half,
+    new: Option<Known>,
+) -> Option<()> {
     let before = slot.get();
-    let old = store::by_id(before);
-    match old {
-        Some(old) if old.belongs_to(stack) => {
-            restamp(pace, stack, old)?;
+    let Some(old) = store::by_id(before) else {
+        fill::<P>(slot, before, new);
+        return Some(());
+    };
+    if old.belongs_to(stack) {
+        if old.is_pinned() {
+            pace.uncommon()?;
+        }
+        restamp(pace, stack, old)?;
+        if old.references() == 1 {
             stack.candidates.reserve(pace)?;
         }
-        Some(old) => {
-            pace.uncommon()?;
-            leaves_slot_elsewhere(pace, stack, old)?
-        }
-        None => {}
+    } else {
+        pace.uncommon()?;
+        leaves_slot_elsewhere(pace, stack, old)?;
     }
-    // In this order, being cut short leaves counts too high.
-    new.map(|new| change(new, 1));
-    if !slot.exchange(before, new.map_or(0, Known::id), sharing::has_threads()) {
-        // Another thread or a signal handler has just stored there. Whose value stays is unknown.
-        new.inspect(|new| new.pin());
-        return Some(());
-    }
-    if let Some(old) = old {
-        match release(old) {
+    if fill::<P>(slot, before, new) {
+        match change::<P>(old, -1) {
+            2.. => {}
             0 if !old.has(marks::ALLOCATED) => stack.spent.push(old),
             1 if old.has(marks::ALLOCATED) => stack.candidates.enlist(stack, old),
             _ => {}
         }
     }
     Some(())
+}
+
+/// Makes a slot count for `new`, unless another thread or a signal handler has just stored there.
+/// Either way, and if it is cut short, the count is not too low.
+#[inline(always)]
+fn fill<P: Pace>(slot: &Half, before: u32, new: Option<Known>) -> bool {
+    new.map(|new| change::<P>(new, 1));
+    slot.exchange(before, new.map_or(0, Known::id), sharing::has_threads())
 }
 
 /// A slot on `stack` is about to stop counting for an object of another.

@@ -24,6 +24,18 @@ pub struct Returned<'a> {
     pub vectors: &'a [usize; 4],
 }
 
+impl Returned<'_> {
+    /// `rdx`, `rcx`, and then the lanes of the vectors.
+    #[inline(always)]
+    fn other(self, position: usize) -> usize {
+        match position {
+            0 => self.rdx,
+            1 => self.rcx,
+            _ => self.vectors[(position - 2) % 4],
+        }
+    }
+}
+
 /// The innermost frame is returning.
 #[inline(always)]
 pub fn frame_returns<P: Pace>(
@@ -38,26 +50,31 @@ pub fn frame_returns<P: Pace>(
         let newest = stack.candidates.newest();
         let found = match newest.contains(values.rax) {
             true => Some(newest),
-            false => counts::look_up(pace, values.rax)?,
+            false => counts::look_up::<P>(stack, values.rax)?,
         };
         found.map_or(Some(()), |object| returns(pace, stack, frame, object))?;
     }
+    // Most of these hold no address at all.
+    let mut others = 0u8;
     if is_used(!Registers::RAX) {
-        let mut check = |register, value| {
-            if !is_used(register) || !shadow::may_be_address(value) {
-                return Some(());
-            }
-            pace.uncommon()?;
-            returns_value(pace, stack, frame, value)
+        let mut vet = |position: usize, register| {
+            let is_address = is_used(register) && shadow::may_be_address(values.other(position));
+            others |= u8::from(is_address) << position;
         };
-        check(Registers::RDX, values.rdx)?;
-        check(Registers::RCX, values.rcx)?;
+        vet(0, Registers::RDX);
+        vet(1, Registers::RCX);
         if is_used(Registers::VECTORS) {
-            P::THOROUGH.then_some(())?;
-            check(Registers::XMM0, values.vectors[0])?;
-            check(Registers::XMM0, values.vectors[1])?;
-            check(Registers::XMM1, values.vectors[2])?;
-            check(Registers::XMM1, values.vectors[3])?;
+            vet(2, Registers::XMM0);
+            vet(3, Registers::XMM0);
+            vet(4, Registers::XMM1);
+            vet(5, Registers::XMM1);
+        }
+    }
+    while others != 0 {
+        let value = values.other(others.trailing_zeros() as usize);
+        others &= others - 1;
+        if let Some(object) = counts::look_up::<P>(stack, value)? {
+            returns(pace, stack, frame, object)?;
         }
     }
     stack.candidates.enlist_newest(pace, stack, frame.depth())?;
@@ -66,11 +83,6 @@ pub fn frame_returns<P: Pace>(
         end_frame(pace, stack, true)?;
     }
     Some(())
-}
-
-#[inline(never)]
-fn returns_value(pace: &mut impl Pace, stack: &Stack, frame: &Frame, value: usize) -> Option<()> {
-    counts::target(value).map_or(Some(()), |object| returns(pace, stack, frame, object))
 }
 
 /// The innermost frame leaves the object in a register that some caller may use.
@@ -143,14 +155,13 @@ pub fn skip_frames(thread: &mut Thread, depth: u32, announced: bool) {
 
 #[inline(never)]
 fn release_slots(pace: &mut impl Pace, stack: &Stack, frame: &Frame) -> Option<()> {
-    if frame.lowest_counted.get() != 0 {
-        let slots = frame.lowest_counted.get()..frame.slot.get();
+    if let Some(slots) = frame.counted_slots() {
         shadow::try_each_counted(
             slots,
             #[inline(always)]
             |_, slot| counts::replace(pace, stack, slot, None),
         )?;
-        frame.lowest_counted.set(0);
+        frame.forget_counted_slots();
     }
     Some(())
 }
@@ -158,7 +169,7 @@ fn release_slots(pace: &mut impl Pace, stack: &Stack, frame: &Frame) -> Option<(
 #[inline(never)]
 pub fn end_frame(pace: &mut impl Pace, stack: &Stack, candidates_die: bool) -> Option<()> {
     let (depth, frame) = (stack.depth(), stack.top());
-    if frame.lowest_counted.get() != 0 {
+    if frame.counted_slots().is_some() {
         release_slots(pace, stack, frame)?;
     }
     // A death may list more candidates here, so this needs no recursion however long a chain is.
@@ -182,7 +193,7 @@ pub fn abandon_frames(stack: &Stack) {
         newest.pin();
     }
     while stack.depth() > 0 {
-        stack.top().lowest_counted.set(0);
+        stack.top().forget_counted_slots();
         stack.top().candidates.allowance.set(0);
         while let Some(object) = stack.candidates.take(stack, &stack.top().candidates) {
             object.pin();

@@ -3,7 +3,7 @@
 use super::{barrier, bulk, counts, lending, sharing};
 use crate::code::area;
 use crate::code::emit::read_gate_marker;
-use crate::code::hooks::Saved;
+use crate::code::hooks::{Hook, Saved};
 use crate::frames::stacks;
 use crate::objects::{shadow, witness};
 use crate::system::cells::{Growing, Half, Link, forever};
@@ -103,6 +103,16 @@ impl Gate {
         }
     }
 
+    /// The hook that it calls. Those of the commonest gates start with a glance.
+    pub fn hook(self) -> Hook {
+        match self.effect {
+            _ if self.kept | self.stack_words != 0 || self.opaque => Hook::Gate,
+            Effect::Copies { to: 0, from: 1 } => Hook::Copy,
+            Effect::Clears { length: 2 } => Hook::Fill,
+            _ => Hook::Gate,
+        }
+    }
+
     /// Gives the gate a number for its marker. The cold lock must be held.
     pub fn register(self) -> u32 {
         let number = GATE_COUNT.get();
@@ -179,14 +189,26 @@ fn apply(thread: &mut Thread, gate: &Gate, saved: &Saved) -> bool {
                 length,
             ));
         }
-        Effect::Clears { length } => bulk::clear(thread, rsp, span(saved.rdi, argument(length))),
+        Effect::Clears { length } => {
+            _ = bulk::clear(thread, thread.stack, rsp, span(saved.rdi, argument(length)))
+        }
+        Effect::StringFill { size, repeats } => {
+            let (below, length) = string_extent(saved, size, repeats);
+            let value = if size == 8 { saved.rax } else { 0 };
+            bulk::fill(
+                thread,
+                rsp,
+                span(saved.rdi.wrapping_sub(below), length),
+                value,
+            );
+        }
         Effect::KernelEntry if !SENDS.contains(&(saved.rax as libc::c_long)) => {}
         Effect::None | Effect::SystemCall => {}
         _ => return aside(|| apply_rare(thread, gate, saved)),
     }
     if let Some((to, from, length)) = copy {
         // SAFETY: the program is about to copy just that.
-        unsafe { bulk::copy(thread, rsp, to, from, length) };
+        unsafe { bulk::copy(thread, thread.stack, rsp, to, from, length) };
     }
     false
 }
@@ -231,15 +253,6 @@ fn apply_rare(thread: &mut Thread, gate: &Gate, saved: &Saved) -> bool {
             span(saved.rsi, saved.rdx.min(LONGEST_WRITE)),
             0,
         ),
-        Effect::StringFill { size, repeats } => {
-            let (below, length) = string_extent(saved, size, repeats);
-            bulk::fill(
-                thread,
-                rsp,
-                span(saved.rdi.wrapping_sub(below), length),
-                if size == 8 { saved.rax } else { 0 },
-            );
-        }
         // SAFETY: the gate has put that many bytes there.
         Effect::PinsSpilled { size } => unsafe {
             bulk::pin_values(thread, span(rsp + 8 + RED_ZONE, size.into()), 0)
@@ -247,7 +260,7 @@ fn apply_rare(thread: &mut Thread, gate: &Gate, saved: &Saved) -> bool {
         Effect::Unmaps if saved.rsi <= 1 << ADDRESS_BITS => {
             stacks::abandon_within(span(saved.rdi, saved.rsi));
             shadow::shadowed_parts(&span(saved.rdi, saved.rsi))
-                .for_each(|part| bulk::clear(thread, rsp, part));
+                .for_each(|part| _ = bulk::clear(thread, thread.stack, rsp, part));
         }
         Effect::StartsThread => sharing::note_thread(),
         Effect::StartsFiber => sharing::note_fiber(),

@@ -233,7 +233,7 @@ pub fn entrance(program: &mut Program, function: usize, destination: usize) -> O
                     _ => None,
                 };
                 let too_short = length.map(|length| barriers::unless_a_word(emitter, length));
-                barriers::gate(emitter, area, number);
+                barriers::gate(emitter, area, gate.hook(), number);
                 too_short.into_iter().for_each(|skip| emitter.bind(skip));
                 emitter.jump(destination);
             })?

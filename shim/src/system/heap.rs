@@ -77,6 +77,29 @@ unsafe impl GlobalAlloc for PrivateHeap {
         }
     }
 
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let wanted = Layout::from_size_align_unchecked(size, layout.align());
+            let (old, new) = (block_size(layout), block_size(wanted));
+            if old == new {
+                return block;
+            }
+            // Moving the pages spares a fault and a copy for each.
+            if old.min(new) > LARGEST_SMALL
+                && let Some(moved) = memory::remap(block as usize..block as usize + old, new)
+            {
+                return moved as *mut u8;
+            }
+            let moved = self.alloc(wanted);
+            if !moved.is_null() {
+                moved.copy_from_nonoverlapping(block, layout.size().min(size));
+                self.dealloc(block, layout);
+            }
+            moved
+        }
+    }
+
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         let block = block as usize;
         match block_size(layout) {
@@ -108,6 +131,8 @@ mod tests {
                 assert!(bytes.iter().all(|&byte| byte == 0));
                 bytes.fill(0xff);
             }
+            let grown = HEAP.realloc(blocks[5], layouts[5], 1 << 20);
+            assert_eq!([0, LARGEST_SMALL].map(|at| *grown.add(at)), [0xff; 2]);
             HEAP.dealloc(blocks[1], layouts[1]);
             assert_eq!(HEAP.alloc(layouts[1]), blocks[1]);
         }

@@ -75,6 +75,20 @@ fn map_far(length: usize) -> Option<usize> {
     map(hint, length, PROT_READ | PROT_WRITE, 0)
 }
 
+/// Moves the pages of a mapping made by [`map_private`] into one of another length.
+///
+/// # Safety
+/// If it succeeds, nothing may use the old range again.
+pub unsafe fn remap(old: Range<usize>, length: usize) -> Option<usize> {
+    let new = map_far(length)?;
+    let flags = (libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED) as usize;
+    // SAFETY: the caller's promise; and what it replaces was just mapped for that.
+    unsafe {
+        let moved = kernel::call(libc::SYS_mremap, [old.start, old.len(), length, flags, new]);
+        moved.inspect_err(|_| unmap(new..new + length)).ok()
+    }
+}
+
 /// Like [`map_private`], but within the allowance that leaves the program most of its limit.
 pub fn map_table(length: usize) -> Option<usize> {
     ALLOWANCE

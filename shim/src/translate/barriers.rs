@@ -4,7 +4,6 @@
 use crate::code::area::Area;
 use crate::code::emit::{self, Emitter, Forward, at, thread_local};
 use crate::code::hooks::Hook;
-use crate::system::local::{self, Local};
 use crate::system::memory::{self, RED_ZONE};
 use iced_x86::Register::{self, RCX, RDI, RSI, RSP};
 use iced_x86::{Code, Instruction, MemoryOperand};
@@ -139,9 +138,9 @@ pub fn completed_word(emitter: &mut Emitter, hook: usize, instruction: &Instruct
     emitter.bind(done);
 }
 
-pub fn gate(emitter: &mut Emitter, area: &Area, number: u32) {
+pub fn gate(emitter: &mut Emitter, area: &Area, hook: Hook, number: u32) {
     emitter.skip_red_zone();
-    emitter.call(area.hook(Hook::Gate));
+    emitter.call(area.hook(hook));
     emitter.gate_marker(number);
     emitter.return_to_red_zone();
 }
@@ -163,7 +162,7 @@ pub fn gate_with_spill(emitter: &mut Emitter, area: &Area, number: u32, register
     };
     emitter.move_stack(-room);
     emitter.put(Instruction::with2(spill, at(RSP, 0), register));
-    gate(emitter, area, number);
+    gate(emitter, area, Hook::Gate, number);
     if register.is_gpr64() {
         emitter.load(register, at(RSP, 0));
     }
@@ -172,6 +171,9 @@ pub fn gate_with_spill(emitter: &mut Emitter, area: &Area, number: u32, register
 
 /// Tells the next hook to compare the shadow stack with the real one.
 pub fn mark_lost(emitter: &mut Emitter) {
-    let lost = thread_local(local::offset() + std::mem::offset_of!(Local, stack) as isize);
-    emitter.put(Instruction::with2(Code::Mov_rm64_imm32, lost, 0));
+    emitter.put(Instruction::with2(
+        Code::Mov_rm64_imm32,
+        emit::shadow_stack(),
+        0,
+    ));
 }

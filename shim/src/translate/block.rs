@@ -3,6 +3,7 @@
 use super::barriers;
 use super::cache::{self, Link, Moment, Point, Target};
 use super::indirect::{LOOKUP_STACK, Targets};
+use super::provenance;
 use super::stores::{self, Need};
 use crate::code::area::Area;
 use crate::code::emit::{Emitter, NEAR_JUMP};
@@ -13,6 +14,7 @@ use crate::references::gate::{Effect, Gate};
 use crate::references::natives::Natives;
 use iced_x86::{
     Code, Decoder, DecoderOptions, FlowControl, Instruction, InstructionInfoFactory, Mnemonic,
+    Register,
 };
 
 /// What translation needs besides the module.
@@ -28,7 +30,6 @@ struct Source<'a> {
     displacement: usize,
     fixed_slot: Option<usize>,
     returns_twice: bool,
-    copies_byte: bool,
     exit: Exit,
 }
 
@@ -83,8 +84,6 @@ pub fn translate(module: &mut Module, shared: Shared, start: usize) -> Option<us
             },
             returns_twice: (instruction.is_call_near() || instruction.is_call_near_indirect())
                 && module.returns_twice(&instruction),
-            copies_byte: instruction.code() == Code::Mov_rm8_r8
-                && stores::copies_byte(&instruction, &instructions),
             exit: Exit::Unknown,
         });
         instructions.push(instruction);
@@ -111,7 +110,8 @@ pub fn translate(module: &mut Module, shared: Shared, start: usize) -> Option<us
         lookups: Vec::new(),
     };
     for (index, source) in sources.iter().enumerate() {
-        builder.instruction(&instructions[index..], source);
+        let (before, rest) = instructions.split_at(index);
+        builder.instruction(before, rest, source);
     }
     if runs_on {
         builder.link(Code::Jmp_rel32_64, Target::Address(decoder.ip() as usize));
@@ -127,9 +127,8 @@ pub fn translate(module: &mut Module, shared: Shared, start: usize) -> Option<us
 
     for link in links {
         let translated = match link.target {
-            Target::Address(target) => {
-                cache::start_of(&points, target).or_else(|| module.cache.translation(target))
-            }
+            Target::Address(target) => cache::start_of(&points, |point| point, target)
+                .or_else(|| module.cache.translation(target)),
             Target::Slot(_) => None,
         };
         let destination = translated.or_else(|| link_stub(module, link))?;
@@ -160,6 +159,22 @@ impl Builder<'_> {
         });
     }
 
+    fn seal_after(&mut self, first: &Instruction) {
+        let points = self.points.iter_mut().rev();
+        let later = points.take_while(|point| point.original > first.ip() as usize);
+        later
+            .filter(|point| point.moment == Moment::Start)
+            .for_each(|point| point.moment = Moment::Sealed);
+    }
+
+    /// A barrier before the first of `rest`, for `words` words that are each `value`.
+    fn barrier(&mut self, rest: &[Instruction], value: Option<Register>, words: usize) {
+        let flags = stores::flags(rest);
+        let hook = value.map_or(Hook::Clear(flags), |_| Hook::Store(flags));
+        let hook = self.area.hook(hook);
+        barriers::registers(&mut self.emitter, hook, &rest[0], &vec![value; words]);
+    }
+
     fn link(&mut self, code: Code, target: Target) {
         self.links.push(Link {
             field: self.emitter.patchable(code),
@@ -168,7 +183,7 @@ impl Builder<'_> {
     }
 
     /// Translates the first of `rest`.
-    fn instruction(&mut self, rest: &[Instruction], source: &Source) {
+    fn instruction(&mut self, before: &[Instruction], rest: &[Instruction], source: &Source) {
         let instruction = &rest[0];
         let (next, target) = (
             instruction.next_ip() as usize,
@@ -214,7 +229,7 @@ impl Builder<'_> {
                 self.link(Code::Jmp_rel32_64, direct);
                 self.emitter.bind(not_taken);
             }
-            _ => self.straight(rest, source),
+            _ => self.straight(before, rest, source),
         }
     }
 
@@ -242,18 +257,24 @@ impl Builder<'_> {
     }
 
     /// An instruction that is copied, with whatever it needs before and after.
-    fn straight(&mut self, rest: &[Instruction], source: &Source) {
+    fn straight(&mut self, before: &[Instruction], rest: &[Instruction], source: &Source) {
         let (instruction, following) = (&rest[0], &rest[1..]);
         let rule = if let Exit::By(rule) = source.exit {
             Some(rule)
         } else {
             None
         };
-        let need = if source.copies_byte {
+        let mut need = if stores::copies_byte(instruction, before) {
             Need::LastByte
         } else {
             stores::need(instruction, following, rule, &mut self.info)
         };
+        if let Need::Word(_) | Need::Words(_) = need
+            && let Some((found, distance)) = provenance::of(instruction, before, &mut self.info)
+        {
+            need = need.knowing(found);
+            self.seal_after(&before[before.len() - distance]);
+        }
 
         let start = self.emitter.here();
         self.before(need, rest);
@@ -274,14 +295,8 @@ impl Builder<'_> {
 
     fn before(&mut self, need: Need, rest: &[Instruction]) {
         match need {
-            Need::Word(value) => {
-                let hook = self.area.hook(if value.is_some() {
-                    Hook::Store
-                } else {
-                    Hook::Clear
-                }(stores::flags(rest)));
-                barriers::registers(&mut self.emitter, hook, &rest[0], &[value]);
-            }
+            Need::Word(value) => self.barrier(rest, value, 1),
+            Need::Numbers(words) => self.barrier(rest, None, words),
             Need::Merge(value) => barriers::registers(
                 &mut self.emitter,
                 self.area.hook(Hook::Merge),
@@ -308,7 +323,7 @@ impl Builder<'_> {
 
     fn gate(&mut self, effect: Effect) {
         let number = self.gate_number(effect);
-        barriers::gate(&mut self.emitter, self.area, number);
+        barriers::gate(&mut self.emitter, self.area, Hook::Gate, number);
     }
 
     fn after(&mut self, need: Need, rest: &[Instruction]) {

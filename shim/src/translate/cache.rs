@@ -1,6 +1,7 @@
 //! What has been translated of one module.
 
 use rustc_hash::FxHashMap;
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -9,6 +10,8 @@ use std::ops::Range;
 pub enum Moment {
     /// The program's own values, before any barrier. Branches may enter here.
     Start,
+    /// The same, but a barrier further on relies on what came before, so no branch may enter.
+    Sealed,
     /// The program's own values, at the instruction itself.
     Instruction,
     /// The same, but `rsp` is lower by this much: the load of an indirect branch's target.
@@ -21,6 +24,14 @@ pub struct Point {
     pub translated: usize,
     pub original: usize,
     pub moment: Moment,
+}
+
+/// A point with its addresses as distances from [`Cache::base`].
+#[derive(Clone, Copy)]
+struct ShortPoint {
+    translated: i32,
+    original: i32,
+    moment: Moment,
 }
 
 /// Where a branch leads.
@@ -42,13 +53,17 @@ pub struct Link {
 #[derive(Default)]
 pub struct Cache {
     /// In the order of their translated addresses.
-    points: Vec<Point>,
+    points: Vec<ShortPoint>,
+    /// An address in the module.
+    base: usize,
     /// By its original start, each block's points at instructions.
     blocks: BTreeMap<usize, Range<usize>>,
     /// By the return address of its stub's call.
     pub links: FxHashMap<usize, Link>,
     /// The patched function entries in address order, with their own bytes.
     pub patches: Vec<(usize, [u8; super::entries::PATCH])>,
+    /// Where among them the last search ended. The next is nearly always in the same function.
+    pub last_patch: Cell<usize>,
     /// The stubs of those entries, in the same order.
     pub entry_stubs: Range<usize>,
     /// Jumps to destinations that a 32-bit displacement does not reach.
@@ -60,9 +75,14 @@ pub struct Cache {
 }
 
 /// The translation of the instruction at `original`, among one block's points.
-pub fn start_of(points: &[Point], original: usize) -> Option<usize> {
-    let point = points.get(points.partition_point(|point| point.original < original))?;
-    (point.original == original).then_some(point.translated)
+pub fn start_of<P: Copy>(
+    points: &[P],
+    whole: impl Fn(P) -> Point,
+    original: usize,
+) -> Option<usize> {
+    let point =
+        whole(*points.get(points.partition_point(|&point| whole(point).original < original))?);
+    (point.original == original && point.moment == Moment::Start).then_some(point.translated)
 }
 
 impl Cache {
@@ -72,12 +92,34 @@ impl Cache {
             original,
             self.points.len()..self.points.len() + points.len(),
         );
-        self.points.extend(points.iter().chain(trailing));
+        if self.points.is_empty() {
+            self.base = original;
+        }
+        let distance = |address: usize| address.wrapping_sub(self.base) as i32;
+        self.points
+            .extend(points.iter().chain(trailing).map(|point| ShortPoint {
+                translated: distance(point.translated),
+                original: distance(point.original),
+                moment: point.moment,
+            }));
+    }
+
+    fn whole(&self, point: ShortPoint) -> Point {
+        let address = |distance: i32| self.base.wrapping_add_signed(distance as isize);
+        Point {
+            translated: address(point.translated),
+            original: address(point.original),
+            moment: point.moment,
+        }
     }
 
     pub fn translation(&self, original: usize) -> Option<usize> {
         let (_, points) = self.blocks.range(..=original).next_back()?;
-        start_of(&self.points[points.clone()], original)
+        start_of(
+            &self.points[points.clone()],
+            |point| self.whole(point),
+            original,
+        )
     }
 
     /// The start of the first block after `original`.
@@ -92,8 +134,8 @@ impl Cache {
     pub fn point_before(&self, translated: usize) -> Option<Point> {
         let after = self
             .points
-            .partition_point(|point| point.translated <= translated);
-        Some(self.points[after.checked_sub(1)?])
+            .partition_point(|&point| self.whole(point).translated <= translated);
+        Some(self.whole(self.points[after.checked_sub(1)?]))
     }
 }
 

@@ -97,23 +97,42 @@ fn may_start_with_data(module: &Module, function: &Range<usize>, head: [u8; PATC
         .any(|each| each.is_jmp_short())
 }
 
-fn rewrite(module: &Module, changes: impl Iterator<Item = (usize, [u8; PATCH])>) -> Option<()> {
+/// The changes are in address order.
+fn rewrite(
+    module: &Module,
+    changes: impl Iterator<Item = (usize, [u8; PATCH])> + Clone,
+) -> Option<()> {
     let text = || module.segments(libc::PT_LOAD, libc::PF_X);
     // SAFETY: this only adds a permission. Each change lies in an executable segment, and leaves a
     // whole instruction at a function's entry.
     unsafe {
         let writable = text()
             .all(|segment| memory::protect(&segment.range, PROT_READ | PROT_WRITE | PROT_EXEC));
-        // Nearly every page has an entry, and one call is cheaper than a fault for each.
-        text().for_each(|segment| _ = memory::advise(&segment.range, libc::MADV_POPULATE_WRITE));
-        for (address, bytes) in changes.filter(|_| writable) {
-            memory::write(address, bytes);
+        if writable {
+            // One call is cheaper than a fault for each page.
+            for pages in runs_of_pages(changes.clone().map(|change| change.0)) {
+                memory::advise(&pages, libc::MADV_POPULATE_WRITE);
+            }
+            changes.for_each(|(address, bytes)| memory::write(address, bytes));
         }
         for segment in text().filter(|segment| segment.flags & libc::PF_W == 0) {
             memory::protect(&segment.range, PROT_READ | PROT_EXEC);
         }
         writable.then_some(())
     }
+}
+
+/// The pages that hold some addresses, which are in order. Each must be copied, and a segment with
+/// code may be half data.
+fn runs_of_pages(addresses: impl Iterator<Item = usize>) -> Vec<Range<usize>> {
+    let mut runs: Vec<Range<usize>> = Vec::new();
+    for page in addresses.map(|address| memory::pages(&(address..address + PATCH))) {
+        match runs.last_mut() {
+            Some(run) if page.start <= run.end => run.end = page.end,
+            _ => runs.push(page),
+        }
+    }
+    runs
 }
 
 impl Module {
@@ -144,7 +163,14 @@ impl Module {
         let code = self.code_from(range.start)?;
         let mut code = Cow::Borrowed(&code[..range.len().min(code.len())]);
         let patches = &self.cache.patches;
-        let first = patches.partition_point(|patch| patch.0 + PATCH <= range.start);
+        let is_before = |patch: &(usize, _)| patch.0 + PATCH <= range.start;
+        let mut first = self.cache.last_patch.get();
+        if !(patches[..first].last().is_none_or(is_before)
+            && !patches.get(first).is_some_and(is_before))
+        {
+            first = patches.partition_point(is_before);
+            self.cache.last_patch.set(first);
+        }
         for (entry, bytes) in patches[first..]
             .iter()
             .take_while(|patch| patch.0 < range.end)

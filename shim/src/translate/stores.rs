@@ -1,5 +1,6 @@
 //! Decides what an instruction needs besides being copied.
 
+use super::provenance::Provenance;
 use crate::code::hooks::Flags;
 use crate::frames::rule::{Base, Rule};
 use crate::references::gate::Effect;
@@ -19,6 +20,8 @@ pub enum Need {
     Exchange(Register, Option<Register>),
     /// A barrier after it for each of this many words, read back from memory.
     Words(usize),
+    /// A barrier before it for each of this many words, none of which is a reference.
+    Numbers(usize),
     /// A barrier after it for the word that it ends, if it copies the last byte of one.
     LastByte,
     /// It stores some lanes of this register, who knows where.
@@ -30,6 +33,19 @@ pub enum Need {
     NewStack {
         leaves: bool,
     },
+}
+
+impl Need {
+    /// What is left of it once the value is known. A vector of floats goes to an array of them,
+    /// where no reference is overwritten; a single one may go to a union.
+    pub fn knowing(self, provenance: Provenance) -> Need {
+        match (self, provenance) {
+            (Need::Word(_), Provenance::SameSlot) => Need::Nothing,
+            (Need::Words(2..), Provenance::Float) => Need::Nothing,
+            (Need::Words(words), Provenance::Float | Provenance::Zeros) => Need::Numbers(words),
+            _ => self,
+        }
+    }
 }
 
 /// `following` is the rest of the block, and `rule` the unwind rule at the instruction.
@@ -172,13 +188,15 @@ impl Rule {
 /// Whether a store of a byte looks like a step of a loop that copies or swaps memory: through a
 /// plain pointer, from a register that one of the instructions `before` it loaded.
 pub fn copies_byte(store: &Instruction, before: &[Instruction]) -> bool {
+    if store.code() != Code::Mov_rm8_r8 {
+        return false;
+    }
     let source = store.op1_register().full_register();
     let last_write = before.iter().rev().take(16).find(|each| {
         each.op0_register().full_register() == source
             && !matches!(each.mnemonic(), Mnemonic::Cmp | Mnemonic::Test)
     });
-    store.code() == Code::Mov_rm8_r8
-        && matches!(store.memory_displacement64() as i64, 0 | -1)
+    matches!(store.memory_displacement64() as i64, 0 | -1)
         && (store.memory_base() != Register::RSP
             && !store.is_ip_rel_memory_operand()
             && store.segment_prefix() == Register::None)
