@@ -7,7 +7,7 @@ use crate::reading::{Selection, say_grave_notes};
 use clap::{Args, ValueEnum};
 use stackable_reports::render::text::{self, Listing, Screen};
 use stackable_reports::render::{self, sarif};
-use stackable_reports::{AdviceKind, Report};
+use stackable_reports::{AdviceKind, Options, Report, analyse};
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -98,8 +98,13 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Failure> {
     if file.is_none() && io::stdout().is_terminal() {
         refuse_terminal(format)?;
     }
-    let stacks = matches!(format, Format::Html | Format::Folded | Format::Pprof);
-    let report = arguments.selection.report(file, stacks)?;
+    let wanted = Options {
+        stacks: matches!(format, Format::Html | Format::Folded | Format::Pprof),
+        clusters: format == Format::Html,
+        ..Options::default()
+    };
+    let Selection { scope, profiles } = &arguments.selection;
+    let report = scope.study(profiles, file, wanted, analyse)?;
     if format != Format::Text {
         say_grave_notes(&report);
     }

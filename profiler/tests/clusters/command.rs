@@ -15,8 +15,8 @@ fn it_gives_advice_and_its_grounds() {
         "these 2 sites, 80.0% of all bytes, die together when `take_stock` returns: give them one arena",
         "key 1,000 23.4 KiB 0 B stock (sometimes.c:",
         "1,000 of 2,001 7.8 KiB 0 B make_label",
-        "joins when called through stock",
-        "globals: selected -> stock",
+        "join for some callers only: make_label (sometimes.c:17) when called through stock",
+        "pointers in: the global `selected` -> stock",
     ] {
         assert!(text.contains(phrase), "no `{phrase}` in {text}");
     }

@@ -31,6 +31,16 @@ fn it_is_accessible_in_light_and_dark_and_on_a_phone() {
 }
 
 #[test]
+fn clusters_have_their_members_and_their_graph() {
+    let scratch = Scratch::default();
+    let source = in_repository("examples/clusters/sometimes.c");
+    scratch.compile("gcc -g -O2 -o case", [source]);
+    scratch.sh("\"$STACKABLE\" run -o out -- ./case").success();
+    browse(&scratch, "clusters");
+    node(&scratch, "browser/looks.js");
+}
+
+#[test]
 fn names_and_source_stay_text() {
     browse(&subjects::hostile(), "hostile");
 }

@@ -9,14 +9,14 @@ const MOST_LETTERS: usize = 120;
 
 /// The first `top` nodes, each cluster's in a box. Arrows lead from holders to what they hold.
 pub fn dot(clustering: &Clustering, top: usize) -> String {
-    let graph = &clustering.graph;
-    let nodes = &graph.nodes[..top.min(graph.nodes.len())];
+    let graph = clustering.graph.part(top);
+    let (nodes, all) = (&graph.nodes, clustering.graph.nodes.len());
     let mut title = vec![match &graph.function {
         Some(function) => format!("Seen from {function}; what is dashed was born outside it"),
         None => "The whole run".into(),
     }];
-    if nodes.len() < graph.nodes.len() {
-        let all = counted(graph.nodes.len() as u64, "node", "nodes");
+    if nodes.len() < all {
+        let all = counted(all as u64, "node", "nodes");
         title.push(format!(
             "The largest {} of {all}; --all draws the rest",
             nodes.len()
@@ -53,7 +53,7 @@ pub fn dot(clustering: &Clustering, top: usize) -> String {
         lines.push("}".into());
     }
 
-    for edge in (graph.edges.iter()).filter(|it| it.holder.max(it.node) < nodes.len()) {
+    for edge in &graph.edges {
         let style = if edge.inside { "" } else { " [style=dashed]" };
         lines.push(format!("n{} -> n{}{style}", edge.holder, edge.node));
     }
@@ -87,11 +87,7 @@ fn attributes(clustering: &Clustering, node: &Node) -> String {
         site.location.clone(),
         format!("{objects}, {}", words::bytes(node.bytes)),
     ]);
-    let members = (node.cluster.iter()).flat_map(|&it| &clustering.clusters[it].members);
-    let is_key = members
-        .take_while(|it| it.key)
-        .any(|it| it.site == node.site);
-    let outline = if is_key { ", peripheries=2" } else { "" };
+    let outline = if node.key { ", peripheries=2" } else { "" };
     let style = if node.inside { "" } else { ", style=dashed" };
     format!("label={label}{outline}{style}")
 }

@@ -1,6 +1,7 @@
 //! Clusters, and the points-to-escape graph that they are found in.
 
 use super::Escape;
+use crate::words::short_name;
 use serde::Serialize;
 
 /// The version of the JSON of a [`Clustering`]. Fields may be added within a version.
@@ -39,6 +40,16 @@ pub struct SiteName {
     pub line: Option<u32>,
     /// The short form of where it is.
     pub location: String,
+}
+
+impl SiteName {
+    /// `parse (read.c:12)`. A function without a symbol adds nothing to the location.
+    pub fn label(&self) -> String {
+        match self.function.contains("+0x") {
+            true => self.location.clone(),
+            false => format!("{} ({})", short_name(&self.function), self.location),
+        }
+    }
 }
 
 /// Objects that hold each other, and are all dead when one long-lived function returns.
@@ -131,10 +142,22 @@ pub struct GlobalPointer {
 pub struct Graph {
     /// The function that it is seen from; `None` for the whole run.
     pub function: Option<String>,
-    /// The most bytes first.
+    /// The most bytes first, but keys rank by their share of their cluster's bytes.
     pub nodes: Vec<Node>,
     /// In the order of their holders.
     pub edges: Vec<Edge>,
+}
+
+impl Graph {
+    /// Its first nodes, and the edges between them.
+    pub fn part(&self, nodes: usize) -> Graph {
+        let edges = (self.edges.iter()).filter(|it| it.holder.max(it.node) < nodes);
+        Graph {
+            function: self.function.clone(),
+            nodes: self.nodes.iter().take(nodes).cloned().collect(),
+            edges: edges.copied().collect(),
+        }
+    }
 }
 
 /// Objects of one site. A site has several nodes if its objects differ in `inside` or `cluster`.
@@ -146,6 +169,8 @@ pub struct Node {
     pub inside: bool,
     /// An index into [`Clustering::clusters`].
     pub cluster: Option<usize>,
+    /// Whether they are key objects of that.
+    pub key: bool,
     /// How many.
     pub objects: u64,
     /// The sum of their sizes.

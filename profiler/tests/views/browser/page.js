@@ -10,7 +10,16 @@ import { chromium } from "playwright-core";
 /** @typedef {import("playwright-core").Page} Page */
 
 const ADDRESS = pathToFileURL("out.html").href;
-export const VIEWS = ["summary", "sites", "site/0", "source", "homes", "flame", "histograms"];
+export const VIEWS = [
+  "summary",
+  "sites",
+  "site/0",
+  "source",
+  "homes",
+  "clusters",
+  "flame",
+  "histograms",
+];
 
 /** What `--format json` says of the same profile. */
 export const report = JSON.parse(readFileSync("out.json", "utf8"));

@@ -21,6 +21,9 @@ pub struct Component {
     pub left_out: Vec<usize>,
     /// Sites.
     pub keys: Vec<usize>,
+    pub bytes: u64,
+    /// The sum of the members' peaks.
+    peak_live: u64,
 }
 
 /// The groups of one site that one machine function releases.
@@ -45,6 +48,10 @@ pub fn find(groups: &[Group<'_>]) -> Vec<Component> {
     let mut components = BTreeMap::<NodeIndex, Component>::new();
     for node in parts.node_indices() {
         let component = components.entry(sets.find_mut(node)).or_default();
+        for cohort in parts[node].members.iter().map(|&it| groups[it].cohort) {
+            component.bytes += cohort.bytes;
+            component.peak_live += u64::from(cohort.peak_live);
+        }
         component.members.extend(&parts[node].members);
         component.left_out.extend(&parts[node].left_out);
     }
@@ -64,11 +71,9 @@ pub fn find(groups: &[Group<'_>]) -> Vec<Component> {
         }
     }
 
-    let cohorts = |it: &Component| Vec::from_iter(it.members.iter().map(|&it| groups[it].cohort));
-    let at_once = |it: &Component| cohorts(it).iter().map(|it| u64::from(it.peak_live)).sum();
     let mut found: Vec<_> = components.into_values().collect();
-    found.retain(|it| !it.keys.is_empty() && FEWEST_OBJECTS <= at_once(it));
-    found.sort_by_cached_key(|it| Reverse(cohorts(it).iter().map(|it| it.bytes).sum::<u64>()));
+    found.retain(|it| !it.keys.is_empty() && it.peak_live >= FEWEST_OBJECTS);
+    found.sort_by_key(|it| Reverse(it.bytes));
     found
 }
 

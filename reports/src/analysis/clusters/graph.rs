@@ -46,7 +46,22 @@ pub fn graph(all: &Clusters<'_>, function: Option<&str>) -> Result<Graph, Error>
     }
 
     let mut sums = Vec::from_iter(sums);
-    sums.sort_by_key(|(_, sums)| Reverse(sums.bytes));
+    let mut keys = FxHashMap::default();
+    for (cluster, found) in all.found.iter().enumerate() {
+        let share = found.bytes / found.keys.len() as u64;
+        keys.extend(
+            found
+                .keys
+                .iter()
+                .map(|&site| ((site, Some(cluster)), share)),
+        );
+    }
+    sums.sort_by_key(|((site, _, cluster), sums)| {
+        Reverse(
+            sums.bytes
+                .max(keys.get(&(*site, *cluster)).copied().unwrap_or(0)),
+        )
+    });
     let ids: FxHashMap<Key, usize> = sums.iter().map(|it| it.0).zip(0..).collect();
     let edges = edges.into_iter().map(|(holder, node)| Edge {
         holder: ids[&holder],
@@ -62,6 +77,7 @@ pub fn graph(all: &Clusters<'_>, function: Option<&str>) -> Result<Graph, Error>
             site,
             inside,
             cluster,
+            key: keys.contains_key(&(site, cluster)),
             objects: sums.objects,
             bytes: sums.bytes,
             escapes: ranked(&sums.escapes).map(escape).collect(),

@@ -2,11 +2,14 @@
 
 use super::tree::CallTree;
 use crate::words::printable;
-use crate::{HomeFunction, Report, SourceFile};
+use crate::{Clustering, HomeFunction, Report, SourceFile};
 use serde::Serialize;
 use serde_json::ser::{CharEscape, CompactFormatter, Formatter, Serializer};
 use serde_json::{Value, json};
 use std::io::{self, Write};
+
+/// The most nodes of a graph that the page draws.
+const NODES: usize = 30;
 
 /// `Data` in `script/types.d.ts`.
 #[derive(Serialize)]
@@ -17,6 +20,8 @@ struct Data<'a> {
     homes: Vec<Value>,
     sources: Vec<Value>,
     tree: CallTree<'a>,
+    /// `None` without edges.
+    clustering: Option<Value>,
 }
 
 pub fn json(report: &Report) -> io::Result<String> {
@@ -26,7 +31,18 @@ pub fn json(report: &Report) -> io::Result<String> {
         homes: report.homes.iter().map(home).collect(),
         sources: report.sources.iter().map(source).collect(),
         tree: CallTree::of(report),
+        clustering: (report.clustering.as_ref())
+            .filter(|it| it.has_edges)
+            .map(clustering),
     })
+}
+
+fn clustering(clustering: &Clustering) -> Value {
+    let graphs = [&clustering.graph]
+        .into_iter()
+        .chain(&clustering.function_graphs);
+    let graphs = graphs.map(|it| json!({ "shown": it.part(NODES), "all_nodes": it.nodes.len() }));
+    json!({ "clusters": clustering.clusters, "graphs": Value::from_iter(graphs) })
 }
 
 fn home(home: &HomeFunction) -> Value {

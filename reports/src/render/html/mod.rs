@@ -15,6 +15,7 @@ const STYLES: &[&str] = &[
     include_str!("style/listing.css"),
     include_str!("style/views.css"),
     include_str!("style/flame.css"),
+    include_str!("style/graph.css"),
 ];
 
 /// Each comes after those that it imports. A new view is added here and in `main.js`.
@@ -27,17 +28,20 @@ const MODULES: &[&str] = &[
     include_str!("script/histogram.js"),
     include_str!("script/site-table.js"),
     include_str!("script/call-tree.js"),
+    include_str!("script/graph.js"),
     include_str!("script/views/summary.js"),
     include_str!("script/views/sites.js"),
     include_str!("script/views/site.js"),
     include_str!("script/views/source.js"),
     include_str!("script/views/homes.js"),
+    include_str!("script/views/clusters.js"),
     include_str!("script/views/histograms.js"),
     include_str!("script/views/flame.js"),
     include_str!("script/main.js"),
 ];
 
-/// Writes the page. The report needs its [stacks](crate::Options::stacks).
+/// Writes the page. The report needs its [stacks](crate::Options::stacks) and its
+/// [clusters](crate::Options::clusters).
 pub fn html(report: &Report, mut writer: impl Write) -> io::Result<()> {
     let (style, script) = (STYLES.concat(), script());
     // The report is the only part that a profile can influence, and it holds no `<`.

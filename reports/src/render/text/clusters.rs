@@ -4,12 +4,14 @@ use super::Screen;
 use super::page::{BOLD, DIM, PLAIN, Page};
 use super::table::{Column, plain, table};
 use crate::words::{bytes, counted, number, percent, short_name};
-use crate::{Cluster, ClusterSite, Clustering, Pointer};
+use crate::{Cluster, ClusterSite, Clustering, Pointer, SiteName};
 
 /// How many clusters, sites of one, and items of a list are shown unasked.
-const CLUSTERS: usize = 5;
+const CLUSTERS: usize = 3;
 const SITES: usize = 10;
 const ITEMS: usize = 3;
+/// Sets the objects of a site that are outside a cluster apart from those inside.
+const OTHERS: &str = "other objects of ";
 
 /// What to lay out, and how much of it.
 struct Layout<'a> {
@@ -62,8 +64,7 @@ impl Layout<'_> {
     }
 
     fn site(&self, site: usize) -> String {
-        let site = &self.clustering.sites[site];
-        format!("{} ({})", short_name(&site.function), site.location)
+        self.clustering.sites[site].label()
     }
 
     fn joined(&self, items: impl ExactSizeIterator<Item = String>) -> String {
@@ -76,8 +77,21 @@ impl Layout<'_> {
     }
 
     fn fact(&mut self, name: &str, text: &str) {
-        if !text.is_empty() {
-            self.page.paragraph(PLAIN, &format!("{name}: {text}"));
+        self.page
+            .paragraph(PLAIN, format!("{name}: {text}").trim_end());
+    }
+
+    /// A line for each item, below a heading.
+    fn list(&mut self, heading: &str, mut items: Vec<String>) {
+        let count = number(items.len() as u64);
+        match items.len() {
+            0 => {}
+            length if length <= self.most(ITEMS) => self.fact(heading, ""),
+            _ => self.fact(&format!("{heading} ({ITEMS} of {count})"), ""),
+        }
+        items.truncate(self.most(ITEMS));
+        for item in items {
+            self.page.indented(PLAIN, "  ", &item);
         }
     }
 
@@ -105,36 +119,43 @@ impl Layout<'_> {
         }
         self.members(&cluster.members);
 
-        let some =
-            (cluster.members.iter().take(self.most(SITES))).filter(|it| !it.callers.is_empty());
-        for member in some.take(self.most(ITEMS)) {
-            let callers = (member.callers.iter())
-                .map(|it| format!("{} ({})", short_name(&it.function), it.location));
-            let text = format!(
-                "{} joins when called through {}",
-                self.site(member.site),
-                self.joined(callers)
-            );
-            self.fact("callers", &text);
-        }
+        self.edge(cluster);
+    }
+
+    /// What lies on the edge of a cluster.
+    fn edge(&mut self, cluster: &Cluster) {
+        let some = cluster.members.iter().filter(|it| !it.callers.is_empty());
+        let some = some.map(|member| {
+            let callers = self.joined(member.callers.iter().map(SiteName::label));
+            format!("{} when called through {callers}", self.site(member.site))
+        });
+        self.list("join for some callers only", some.collect());
         let left_out = cluster.left_out.iter().map(|it| {
             let [stranded, all] = [it.amount.stranded_bytes, it.amount.bytes].map(bytes);
             format!("{} would strand {stranded} of {all}", self.site(it.site))
         });
-        self.fact("left out", &self.joined(left_out));
-        for (name, pointers) in [
-            ("pointers in", &cluster.pointers_in),
-            ("pointers out", &cluster.pointers_out),
-        ] {
-            let arrow =
-                |it: &Pointer| format!("{} -> {}", self.site(it.holder), self.site(it.site));
-            self.fact(name, &self.joined(pointers.iter().map(arrow)));
-        }
+        self.list("left out", left_out.collect());
+        let arrows = |pointers: &[Pointer], [from, to]: [&str; 2]| {
+            let arrow = |it: &Pointer| match it.holder == it.site {
+                true => format!("{from}{} -> {to}{}", self.site(it.site), self.site(it.site)),
+                false => format!("{} -> {}", self.site(it.holder), self.site(it.site)),
+            };
+            Vec::from_iter(pointers.iter().map(arrow))
+        };
         let globals = cluster.globals.iter().map(|it| {
-            let name = it.name.as_deref().unwrap_or("one with no symbol");
-            format!("{name} -> {}", self.site(it.site))
+            let name = it.name.as_ref().map(|name| format!("the global `{name}`"));
+            format!(
+                "{} -> {}",
+                name.as_deref().unwrap_or("a global"),
+                self.site(it.site)
+            )
         });
-        self.fact("globals", &self.joined(globals));
+        let inward = globals
+            .chain(arrows(&cluster.pointers_in, [OTHERS, ""]))
+            .collect();
+        let outward = arrows(&cluster.pointers_out, ["", OTHERS]);
+        self.list("pointers in", inward);
+        self.list("pointers out", outward);
     }
 
     fn members(&mut self, members: &[ClusterSite]) {

@@ -3,6 +3,7 @@
 import { fill, h } from "./dom.js";
 import { prose, switcher } from "./parts.js";
 import { chosen, report } from "./report.js";
+import { clustersView } from "./views/clusters.js";
 import { flameView } from "./views/flame.js";
 import { histogramsView } from "./views/histograms.js";
 import { homesView } from "./views/homes.js";
@@ -12,7 +13,16 @@ import { sourceView } from "./views/source.js";
 import { summaryView } from "./views/summary.js";
 
 /** In the order of the tabs. */
-const VIEWS = [summaryView, sitesView, siteView, sourceView, homesView, flameView, histogramsView];
+const VIEWS = [
+  summaryView,
+  sitesView,
+  siteView,
+  sourceView,
+  homesView,
+  clustersView,
+  flameView,
+  histogramsView,
+];
 
 const main = h("main", { tabindex: "-1" });
 const tabs = VIEWS.filter((view) => view.tab).map((view) =>

@@ -9,6 +9,51 @@ interface Data {
   homes: HomeFunction[];
   sources: SourceFile[];
   tree: CallTree;
+  clustering: { clusters: Cluster[]; graphs: { shown: Graph; all_nodes: number }[] } | null;
+}
+
+interface Amount {
+  objects: number;
+  bytes: number;
+  stranded_bytes: number;
+}
+
+interface Cluster extends Amount {
+  function: string | null;
+  longest_call: number;
+  clock_percent: number;
+  bytes_percent: number;
+  stranded_percent: number;
+  conservative: boolean;
+  advice: string;
+  members: ClusterSite[];
+  left_out: ClusterSite[];
+  pointers_in: { holder: number; site: number }[];
+  pointers_out: { holder: number; site: number }[];
+  globals: { name: string | null; site: number }[];
+}
+
+interface ClusterSite extends Amount {
+  site: number;
+  key: boolean;
+  site_objects: number;
+  callers: Place[];
+}
+
+interface Graph {
+  function: string | null;
+  nodes: GraphNode[];
+  edges: { holder: number; node: number; inside: boolean }[];
+}
+
+interface GraphNode {
+  site: number;
+  inside: boolean;
+  cluster: number | null;
+  key: boolean;
+  objects: number;
+  bytes: number;
+  escapes: { reason: string; objects: number }[];
 }
 
 interface ProfileReport {
