@@ -116,3 +116,12 @@ fn runs_add_up_without_seeming_to_strand_each_other() {
         assert_eq!(thrice.0["bytes"], 3 * once.0["bytes"].as_u64().unwrap());
     }
 }
+
+#[test]
+fn what_dies_at_each_turn_or_after_a_phase_is_listed_apart() {
+    let found = Found::new(&Case::new("lookalikes.c", "gcc -g -O2").scratch, "");
+    let turnovers = list(&found.0["turnovers"]).iter();
+    let turnovers = turnovers.map(|it| json!([it["function"], it["bytes"]]));
+    let expected = [json!(["each_turn", 48_000]), json!(["first_phase", 8000])];
+    assert_eq!(Vec::from_iter(turnovers), expected);
+}

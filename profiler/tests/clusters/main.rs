@@ -7,6 +7,7 @@ mod command;
 mod examples;
 mod graphs;
 mod placements;
+mod threads;
 mod xmllint;
 
 use serde_json::Value;

@@ -9,6 +9,7 @@ pub fn spans(recorded: &[format::Span], tree: &Tree<'_>) -> Vec<Span> {
         Some(Span {
             context: tree.context(it.context)?,
             longest: it.longest,
+            calls: it.calls,
         })
     };
     let mut spans = recorded.iter().filter_map(span).collect();

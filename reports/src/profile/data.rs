@@ -152,13 +152,21 @@ pub struct Span {
     pub context: u32,
     /// The most births that one call was seen to span. Samples may miss its last few.
     pub longest: u64,
+    /// How many calls were seen. Samples miss short ones.
+    pub calls: u32,
 }
 
 impl Span {
-    /// Leaves the longest of each context, in order.
+    /// Leaves one for each context, in order.
     pub fn tidy(spans: &mut Vec<Span>) {
-        spans.sort_unstable_by_key(|it| (it.context, std::cmp::Reverse(it.longest)));
-        spans.dedup_by_key(|it| it.context);
+        spans.sort_unstable_by_key(|it| it.context);
+        spans.dedup_by(|next, kept| {
+            if next.context == kept.context {
+                kept.longest = kept.longest.max(next.longest);
+                kept.calls = kept.calls.saturating_add(next.calls);
+            }
+            next.context == kept.context
+        });
     }
 }
 

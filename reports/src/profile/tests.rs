@@ -58,10 +58,25 @@ fn fate(context: u32, home: u32, objects: i64) -> format::Fate {
 }
 
 fn sample() -> Vec<u8> {
+    let clustered = format::Births {
+        peak_live: 90,
+        deepest: 3,
+        lifetimes: [5; format::LIFETIME_CLASSES],
+        ..births(3, 90)
+    };
+    let span = format::Span {
+        context: 1,
+        longest: 100,
+        ..FromZeros::new_zeroed()
+    };
+    let (context, holder) = (3, 3);
     file(&[
         process(true)
+            .add(clustered, "")
+            .add(span, "")
+            .add(format::Edge { context, holder }, "")
             .add(fate(3, 0, 6), "")
-            .add(fate(3, 1, 4), "")
+            .add(fate(3, 1, 94), "")
             .clone(),
         process(true),
     ])
@@ -240,7 +255,7 @@ fn a_missing_or_rebuilt_module_is_reported() {
 /// Whatever opens must analyse into a report that adds up.
 fn check_if_it_opens(bytes: &[u8]) {
     let Ok(profile) = open(bytes) else { return };
-    let report = analyse(
+    let (report, _) = crate::place(
         &[profile],
         &Options {
             stacks: true,
@@ -249,6 +264,7 @@ fn check_if_it_opens(bytes: &[u8]) {
     )
     .unwrap();
     assert!(report.summary.optimistic.objects <= report.summary.collectible);
+    assert!(report.clustering.unwrap().bytes <= report.summary.bytes);
     for site in report.sites {
         assert!(site.stackable_objects + site.alive_at_exit <= site.objects);
         assert_eq!(
@@ -267,7 +283,7 @@ proptest! {
 
     #[test]
     fn a_damaged_recording_is_refused_or_adds_up(
-        damage in prop::collection::vec((prop_oneof![8..24_usize, PAGE..PAGE + 560], byte()), 1..6),
+        damage in prop::collection::vec((prop_oneof![8..24_usize, PAGE..PAGE + 860], byte()), 1..6),
     ) {
         let mut bytes = sample();
         damage.into_iter().for_each(|(at, byte)| bytes[at] = byte);

@@ -20,6 +20,8 @@ pub struct Clustering {
     pub bytes_percent: f64,
     /// The most bytes first. No object is in two.
     pub clusters: Vec<Cluster>,
+    /// Large structures that are no clusters. The most bytes first.
+    pub turnovers: Vec<Turnover>,
     /// Of the whole run, or of one function.
     pub graph: Graph,
     /// Those of the functions that release the largest clusters.
@@ -57,6 +59,8 @@ impl SiteName {
 pub struct Cluster {
     /// That function; `None` if they last until the process ends.
     pub function: Option<String>,
+    /// A function inlined into it that they probably die in, though that cannot be shown.
+    pub probable_function: Option<String>,
     /// The most allocations that one call of it was seen to span.
     pub longest_call: u64,
     /// The percentage of all allocations that were made during the calls that have the cluster.
@@ -84,6 +88,23 @@ pub struct Cluster {
     pub globals: Vec<GlobalPointer>,
 }
 
+/// Objects that hold each other and die in a long-lived function, but mostly long before it returns.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Turnover {
+    /// That function.
+    pub function: String,
+    /// As in a [`Cluster`].
+    pub probable_function: Option<String>,
+    /// The sum of their sizes.
+    pub bytes: u64,
+    /// That as a percentage of all bytes.
+    pub bytes_percent: f64,
+    /// Their sites, the most bytes first.
+    pub sites: Vec<usize>,
+    /// What to look for. Code is in backticks.
+    pub advice: String,
+}
+
 /// Some objects.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct Amount {
@@ -91,7 +112,7 @@ pub struct Amount {
     pub objects: u64,
     /// The sum of their sizes.
     pub bytes: u64,
-    /// An estimate, on the low side, of the bytes that an arena would keep after they had died.
+    /// An estimate of the bytes that an arena would keep after they had died.
     pub stranded_bytes: u64,
 }
 

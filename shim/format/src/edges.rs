@@ -24,8 +24,8 @@ record! {
     Span = 21 {
         /// The [`Context::id`](crate::Context::id) whose innermost place the calls return to.
         pub context: u32,
-        /// Zero.
-        pub reserved: u32,
+        /// How many were seen.
+        pub calls: u32,
         /// The most births that one call had seen.
         pub longest: u64,
         /// The time of the first birth in the latest call.

@@ -55,7 +55,8 @@ impl Spans {
                 recording::add(span, &[])
             });
             row.update(|span| {
-                (span.longest, span.started, span.seen) = (span.longest.max(length), started, now)
+                span.calls = span.calls.saturating_add((span.started != started).into());
+                (span.longest, span.started, span.seen) = (span.longest.max(length), started, now);
             });
         }
     }

@@ -12,7 +12,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 /// A cluster has at least this many objects alive at once.
-const FEWEST_OBJECTS: u64 = 16;
+pub const FEWEST_OBJECTS: u64 = 16;
 
 /// A cluster, by the indexes of its groups.
 #[derive(Default)]
@@ -81,8 +81,7 @@ pub fn find(groups: &[Group<'_>]) -> Vec<Component> {
 fn parts(groups: &[Group<'_>]) -> Parts {
     let mut ids = Interner::default();
     let mut id = |group: &Group<'_>| {
-        let at = group.release?.at;
-        let function = at.map(|at| group.chains.frames(at.context)[0].function);
+        let function = group.function()?;
         Some((function, NodeIndex::from(ids.id((function, group.site)))))
     };
     let nodes: Vec<_> = groups.iter().map(&mut id).collect();
@@ -96,7 +95,7 @@ fn parts(groups: &[Group<'_>]) -> Parts {
             continue;
         };
         let part = &mut parts[node];
-        if release.is_worthwhile() {
+        if group.is_worthwhile() {
             part.members.push(index);
             part.is_long_lived |= release.is_long_lived;
         } else {

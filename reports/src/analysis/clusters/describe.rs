@@ -1,7 +1,7 @@
 //! Adds up each cluster, and words its advice.
 
-use super::calls::Extent;
-use super::{Clusters, Group, callers};
+use super::naming::{Releaser, releaser};
+use super::{Clusters, callers};
 use crate::analysis::site::ranked;
 use crate::analysis::summary::percent;
 use crate::words::{self, number};
@@ -27,12 +27,17 @@ pub fn all(all: &Clusters<'_>) -> Vec<Cluster> {
     let clusters = found.map(|(found, crossings)| {
         let groups = || found.members.iter().map(|&it| &all.groups[it]);
         let releases = || groups().filter_map(|it| it.release);
-        let (function, extents) = releasing(all, &Vec::from_iter(groups()));
+        let Releaser {
+            function,
+            probable_function,
+            extents,
+        } = releaser(all, &found.members);
         let mut amount = Amount::default();
         releases().for_each(|it| amount += it.amount);
         let births = extents.iter().map(|it| it.births).sum::<u64>();
         let mut cluster = Cluster {
             function,
+            probable_function,
             longest_call: extents.iter().map(|it| it.longest).max().unwrap_or(0),
             // The calls of a recursion overlap.
             clock_percent: percent(births.min(all_objects), all_objects),
@@ -51,33 +56,6 @@ pub fn all(all: &Clusters<'_>) -> Vec<Cluster> {
         cluster
     });
     clusters.collect()
-}
-
-/// The innermost function that is shown to outlast all members, and its calls. They share a machine
-/// function, but may differ in the calls inlined into it.
-fn releasing(all: &Clusters<'_>, members: &[&Group<'_>]) -> (Option<String>, Vec<Extent>) {
-    let calls = members.iter().filter_map(|group| {
-        let at = group.release?.at?;
-        Some(&group.chains.frames(at.context)[..=at.level.into()])
-    });
-    let shared = calls.reduce(|shared, calls| {
-        let is_same = |&level: &usize| {
-            shared[level - 1].line == calls[level - 1].line
-                && shared[level].function == calls[level].function
-        };
-        &shared[..=(1..shared.len().min(calls.len()))
-            .take_while(is_same)
-            .count()]
-    });
-    let releases = members.iter().filter_map(|it| it.release);
-    let extents = releases.map(|it| match it.at.zip(shared) {
-        Some((at, shared)) if usize::from(at.level) >= shared.len() => it.frame_extent,
-        _ => it.extent,
-    });
-    let distinct: FxHashMap<_, _> = extents.map(|it| (it.id, it)).collect();
-    let name = shared.and_then(<[_]>::last).map(|it| it.name);
-    let name = name.map(|it| all.catalogue.names[it].into());
-    (name, distinct.into_values().collect())
 }
 
 fn by_site(
@@ -159,7 +137,12 @@ fn advice(cluster: &Cluster) -> String {
         ),
     };
     let fate = match &cluster.function {
-        Some(function) => format!("die together when `{function}` returns: give them one arena"),
+        Some(function) => {
+            let probable = cluster.probable_function.as_ref();
+            let sooner = probable.map(|it| format!(", and probably when the inlined `{it}` does"));
+            let sooner = sooner.unwrap_or_default();
+            format!("die together when `{function}` returns{sooner}: give them one arena")
+        }
         None => "last until the process ends: give them one arena, and never release it".into(),
     };
     let doubt = match cluster.conservative {

@@ -5,8 +5,10 @@ mod calls;
 mod components;
 mod describe;
 mod graph;
+mod naming;
 mod release;
 mod rules;
+mod turnover;
 
 use super::catalogue::Catalogue;
 use super::chains::{Chains, Position};
@@ -34,6 +36,19 @@ struct Group<'a> {
     /// `None` unless a long-lived call releases it.
     release: Option<Release>,
     cluster: Option<usize>,
+}
+
+impl Group<'_> {
+    /// The machine function that releases it, or `Some(None)` for the end of the process.
+    fn function(&self) -> Option<Option<u32>> {
+        let at = self.release?.at;
+        Some(at.map(|at| self.chains.frames(at.context)[0].function))
+    }
+
+    /// Whether an arena there would hold mostly live objects.
+    fn is_worthwhile(&self) -> bool {
+        (self.release).is_some_and(|it| it.amount.stranded_bytes * 2 <= it.amount.bytes)
+    }
 }
 
 /// The cohorts of all processes, each in its cluster if it has one.
@@ -115,6 +130,7 @@ impl<'a> Clusters<'a> {
             clusters,
             graph: graph::graph(self, function)?,
             function_graphs,
+            turnovers: turnover::turnovers(self),
             sites: self.sites.iter().map(name).collect(),
         })
     }

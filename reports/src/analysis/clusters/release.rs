@@ -12,7 +12,7 @@ const LONG_CALL: u64 = 256;
 const LONG_SHARE: u64 = 20;
 /// An object is long-lived if it may have seen one in this many of its call's births.
 const LONG_LIFE: u64 = 16;
-/// Calls that differ in length are more than [`Extent::least_calls`], so a cohort with one object
+/// Short calls that differ in length are more than [`Extent::calls`], so a cohort with one object
 /// in each seems to have several. This many are not taken for garbage.
 const OBJECTS_OF_UNEVEN_CALLS: u64 = 16;
 
@@ -20,19 +20,14 @@ const OBJECTS_OF_UNEVEN_CALLS: u64 = 16;
 pub struct Release {
     /// `None` for the end of the process.
     pub at: Option<Position>,
+    /// The innermost call that may outlast them, which can be one inlined into that.
+    pub possibly_at: Option<Position>,
     pub extent: Extent,
     /// That of the machine frame.
     pub frame_extent: Extent,
     pub amount: Amount,
     pub is_long_lived: bool,
     pub conservative: bool,
-}
-
-impl Release {
-    /// Whether an arena would hold mostly live objects.
-    pub fn is_worthwhile(&self) -> bool {
-        self.amount.stranded_bytes * 2 <= self.amount.bytes
-    }
 }
 
 pub fn has_edges(chains: &Chains<'_>, cohort: &Cohort) -> bool {
@@ -45,13 +40,30 @@ fn home(fate: &Fate) -> Option<Position> {
     fate.home.filter(|_| died).map(Position::from)
 }
 
+fn possible_home(fate: &Fate) -> Option<Position> {
+    let level = fate.home?.possible_level;
+    home(fate).map(|home| Position { level, ..home })
+}
+
 /// The innermost call, of the owner's kind of code, that outlasts every object.
-fn outlasting(chains: &Chains<'_>, cohort: &Cohort, owner: Position) -> Option<Position> {
+fn outlasting(
+    chains: &Chains<'_>,
+    cohort: &Cohort,
+    owner: Position,
+    home: fn(&Fate) -> Option<Position>,
+) -> Option<Position> {
     let ended: u64 = cohort.fates.iter().map(|fate| fate.objects).sum();
     let outermost = (cohort.fates.iter()).try_fold(owner, |at, fate| Some(at.min(home(fate)?)))?;
-    let at = chains.nearest(outermost, chains.frame(owner).class)?;
+    let class = chains.frame(owner).class;
+    // The body of a thread is often inlined into a frame of the standard library.
+    let is_own = (chains.frames(outermost.context).iter()).any(|it| it.class == class);
+    let candidates = [
+        chains.nearest(outermost, class),
+        is_own.then_some(outermost),
+    ];
     // The end of the outermost frame cannot be seen.
-    Some(at).filter(|at| ended == cohort.objects && chains.context(at.context).parent.is_some())
+    let is_seen = |at: &Position| chains.context(at.context).parent.is_some();
+    (candidates.into_iter().flatten().find(is_seen)).filter(|_| ended == cohort.objects)
 }
 
 /// `None` if that call is not long-lived, or too little is known.
@@ -63,7 +75,7 @@ pub fn of(
     site: &Site,
 ) -> Option<Release> {
     let process = chains.process;
-    let at = outlasting(chains, cohort, owner);
+    let at = outlasting(chains, cohort, owner, home);
     let extent = at.map_or(calls.whole(), |at| calls.at(at));
     let frame_extent = at.map_or(extent, |at| calls.at(Position { level: 0, ..at }));
     let long = (calls.whole().longest / LONG_SHARE).clamp(SHORTEST_SPAN, LONG_CALL);
@@ -71,13 +83,14 @@ pub fn of(
         return None;
     }
 
+    let length = at.map_or(calls.longest_around(cohort.context), |_| extent.longest);
     let is_early = |fate: &&Fate| {
-        let is_short = |home| calls.at(home).longest * 2 < extent.longest;
+        let is_short = |home| calls.at(home).longest * 2 < length;
         home(fate).is_some_and(is_short)
     };
     let early: u64 = (cohort.fates.iter().filter(is_early).map(|it| it.objects)).sum();
-    let least_calls = frame_extent.least_calls();
-    let at_once = match at.is_some() && least_calls > 1 {
+    let call_count = frame_extent.calls();
+    let at_once = match at.is_some() && call_count > 1 {
         true => OBJECTS_OF_UNEVEN_CALLS.max(cohort.peak_live.into()),
         false => cohort.peak_live.into(),
     };
@@ -85,7 +98,7 @@ pub fn of(
     let is_idle = at.is_some_and(|at| at.level == 0) && cohort.idle > extent.longest / 4;
     let kept = match is_idle {
         true => 0,
-        false => (cohort.objects - early).min(at_once.saturating_mul(least_calls)),
+        false => (cohort.objects - early).min(at_once.saturating_mul(call_count)),
     };
 
     let oldest = cohort.lifetimes.iter().rposition(|&objects| objects > 0);
@@ -97,6 +110,7 @@ pub fn of(
     };
     Some(Release {
         at,
+        possibly_at: outlasting(chains, cohort, owner, possible_home),
         extent,
         frame_extent,
         amount: Amount {

@@ -1,6 +1,7 @@
 //! Drives the analysis with profiles written as text.
 
 mod advice;
+mod clusters;
 mod verdicts;
 mod wrappers;
 

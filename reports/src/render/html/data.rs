@@ -42,7 +42,10 @@ fn clustering(clustering: &Clustering) -> Value {
         .into_iter()
         .chain(&clustering.function_graphs);
     let graphs = graphs.map(|it| json!({ "shown": it.part(NODES), "all_nodes": it.nodes.len() }));
-    json!({ "clusters": clustering.clusters, "graphs": Value::from_iter(graphs) })
+    json!({ 
+"clusters": clustering.clusters,
+"turnovers": clustering.turnovers,
+ "graphs": Value::from_iter(graphs) })
 }
 
 fn home(home: &HomeFunction) -> Value {

@@ -48,6 +48,14 @@ pub fn clusters(clustering: &Clustering, command: &str, screen: Screen, all: boo
     }
     layout.page.gap();
     layout.rest(listed.len(), CLUSTERS, ["cluster", "clusters"]);
+    if clustering.graph.function.is_none() {
+        for turnover in &clustering.turnovers {
+            layout.page.gap();
+            (layout.page).paragraph(BOLD, &format!("No cluster: {}", turnover.advice));
+            let sites = turnover.sites.iter().map(|&it| layout.site(it));
+            layout.list("sites", sites.collect());
+        }
+    }
     layout.page.finish()
 }
 
@@ -102,7 +110,7 @@ impl Layout<'_> {
         let stranded = match cluster.amount.stranded_bytes {
             0 => "none seen to die early".into(),
             size => format!(
-                "an arena would strand at least {} ({})",
+                "an arena would strand about {} ({})",
                 bytes(size),
                 percent(cluster.stranded_percent)
             ),
@@ -136,10 +144,11 @@ impl Layout<'_> {
         });
         self.list("left out", left_out.collect());
         let arrows = |pointers: &[Pointer], [from, to]: [&str; 2]| {
-            let arrow = |it: &Pointer| match it.holder == it.site {
-                true => format!("{from}{} -> {to}{}", self.site(it.site), self.site(it.site)),
-                false => format!("{} -> {}", self.site(it.holder), self.site(it.site)),
+            let end = |mark: &str, site: usize| {
+                let is_member = cluster.members.iter().any(|it| it.site == site);
+                format!("{}{}", if is_member { mark } else { "" }, self.site(site))
             };
+            let arrow = |it: &Pointer| format!("{} -> {}", end(from, it.holder), end(to, it.site));
             Vec::from_iter(pointers.iter().map(arrow))
         };
         let globals = cluster.globals.iter().map(|it| {

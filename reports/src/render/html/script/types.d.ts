@@ -9,7 +9,11 @@ interface Data {
   homes: HomeFunction[];
   sources: SourceFile[];
   tree: CallTree;
-  clustering: { clusters: Cluster[]; graphs: { shown: Graph; all_nodes: number }[] } | null;
+  clustering: {
+    clusters: Cluster[];
+    turnovers: { advice: string; sites: number[] }[];
+    graphs: { shown: Graph; all_nodes: number }[];
+  } | null;
 }
 
 interface Amount {

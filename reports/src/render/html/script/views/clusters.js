@@ -91,7 +91,7 @@ function clusterDetails(cluster) {
         "Stranded",
         cluster.stranded_bytes === 0
           ? "none seen to die early"
-          : `at least ${bytes(cluster.stranded_bytes)} (${percent(cluster.stranded_percent)})`,
+          : `about ${bytes(cluster.stranded_bytes)} (${percent(cluster.stranded_percent)})`,
       ],
       [
         "Span",
@@ -176,6 +176,14 @@ export const clustersView = {
       clustering.clusters.length > 0
         ? paged(list, [...clustering.clusters.entries()], clusterEntry, CLUSTERS_AT_A_TIME)
         : emptyState("No long-lived function outlasts a structure of many objects."),
+      clustering.turnovers.map(({ advice, sites }) =>
+        h(
+          "div",
+          { class: "panel cluster" },
+          h("p", {}, "No cluster: ", prose(advice)),
+          shortList(sites.map((site) => () => namedSite(site))),
+        ),
+      ),
       graphPanel(clustering.graphs, graph),
     ];
   },
