@@ -5,6 +5,7 @@
 //! taken back, but for the first cell's: that spares the next birth there a look at the record.
 
 use super::shadow::{Grain, PAGE, REGION, make_spot, pieces, spot};
+use super::store;
 use crate::system::cells::Half;
 use crate::system::memory;
 use std::ops::Range;
@@ -83,6 +84,9 @@ pub fn claim(
         return claim_piecewise(range, grain, id, thorough, earlier);
     };
     let first = few.first.get();
+    if thorough && first != 0 {
+        look_ahead(&range, grain);
+    }
     if first != 0 && first != id {
         earlier(first);
     }
@@ -92,6 +96,20 @@ pub fn claim(
     }
     few.set(id);
     Some(())
+}
+
+/// A collector hands out a page's blocks in order, up or down. The objects that they will displace
+/// died long ago, and nothing of theirs is cached.
+#[inline(always)]
+fn look_ahead(range: &Range<usize>, grain: Grain) {
+    const BLOCKS: usize = 3;
+    let distance = range.len() * BLOCKS;
+    for address in [range.start.wrapping_sub(distance), range.start + distance] {
+        if let Some(spot) = spot(address) {
+            memory::prefetch(spot.slot());
+            store::by_id(spot.cell(grain).get()).inspect(|object| memory::prefetch(object.0));
+        }
+    }
 }
 
 #[inline(never)]

@@ -215,3 +215,11 @@ pub fn callee_saved() -> ([usize; 6], usize) {
     }
     (registers, rsp)
 }
+
+/// Starts to fetch something that will soon be needed.
+#[inline(always)]
+pub fn prefetch<T>(item: &T) {
+    use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+    // SAFETY: a prefetch has no effect but on the cache.
+    unsafe { _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(item).cast()) }
+}
