@@ -1,6 +1,6 @@
 //! What is kept for each object while references are counted.
 
-use super::birth::{self, Birth};
+use super::birth::{self, Birth, TICK};
 use super::life::Block;
 use super::shadow::{self, Grain};
 use super::store::Known;
@@ -37,6 +37,8 @@ pub mod marks {
     pub const MOVING: u16 = 1 << 13;
     /// It has not been freed or collected.
     pub const ALLOCATED: u16 = 1 << 14;
+    /// It is dead, no slot names it, and its `count` holds its lifetime instead.
+    pub const DATED: u16 = 1 << 15;
     pub const STATE: u16 = DEAD | MOVING | ALLOCATED;
 }
 
@@ -207,6 +209,28 @@ impl Object {
     #[inline(always)]
     pub fn references(&self) -> u32 {
         self.count.get().wrapping_sub(1)
+    }
+
+    /// Notes that a dead object has released its slots at time `now` of its stack.
+    #[inline(always)]
+    pub fn date(&self, now: usize) {
+        let lifetime = u32::try_from(now.saturating_sub(self.birth.get()) / TICK + 1);
+        if let (Ok(lifetime), 0) = (lifetime, self.references()) {
+            self.count.set(lifetime);
+            self.mark(marks::DATED);
+        }
+    }
+
+    /// Undoes that. Returns a time that no object which it released was born after.
+    #[inline(always)]
+    pub fn undate(&self) -> usize {
+        if !self.has(marks::DATED) {
+            return usize::MAX;
+        }
+        let lifetime = self.count.get() as usize;
+        self.unmark(marks::DATED);
+        self.count.set(1);
+        (self.birth.get() | (TICK - 1)).saturating_add(lifetime * TICK)
     }
 
     /// Whether only locals and registers can be holding it.

@@ -70,8 +70,8 @@ fn claim(thread: &mut Thread, object: Known, range: Range<usize>, traits: u8) {
 fn displace(thread: &mut Thread, id: u32, newcomer: Known) {
     let Some(object) = store::by_id(id).filter(|object| {
         object.marks.get() & (marks::ALLOCATED | marks::MOVING) == marks::ALLOCATED
-            && object.start() < newcomer.end().max(newcomer.start() + 1)
-            && newcomer.start() < object.end().max(object.start() + 1)
+            && object.start() < newcomer.extent().end
+            && newcomer.start() < object.extent().end
     }) else {
         return;
     };
@@ -94,6 +94,7 @@ pub fn move_out(thread: &mut Thread, object: Known) {
 fn remove(thread: &mut Thread, object: Known) {
     if object.has(marks::STACK | marks::HOLDS_COUNTED_SLOTS) {
         empty(thread, object);
+        object.undate();
     }
     // Another thread may mark it meanwhile, to no purpose now; or pin it, as `release` allows for.
     object.marks.set(object.marks.get() & !marks::STATE);

@@ -235,6 +235,9 @@ pub fn release(thread: &mut Thread, object: Known) {
         counts::clear(thread, slot);
         slot.set(counted | store::RELEASED);
     });
+    if object.has(marks::HOLDS_COUNTED_SLOTS) && object.belongs_to(thread.stack) {
+        object.date(thread.stack.now());
+    }
 }
 
 pub fn kill(thread: &mut Thread, object: Known) {

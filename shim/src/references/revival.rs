@@ -29,11 +29,15 @@ fn revive(thread: &mut Thread, object: Known) {
             thread
                 .ledger
                 .revive(object.born(), deaths::counted_outcome(object));
+            let died = object.undate();
+            // A record that it released may be a later object's by now.
+            let was_there = |each: &Known| {
+                each.has(marks::ALLOCATED) && (each.tag() != object.tag() || each.birth.get() <= died)
+            };
             object.each_slot(|_, slot| {
                 if slot.get() & store::RELEASED != 0 {
-                    // The record may be a later object's by now. Reviving that errs on the safe side.
                     let released = store::by_id(slot.get() & !store::RELEASED);
-                    pending.extend(released.filter(|each| each.has(marks::ALLOCATED)));
+                    pending.extend(released.filter(was_there));
                     slot.set(0);
                 }
             });
