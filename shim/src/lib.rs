@@ -3,6 +3,7 @@
 // Tests run without the exports, which would hook the test program; much is then unreachable.
 #![cfg_attr(test, allow(dead_code))]
 
+mod allocators;
 mod code;
 #[cfg(not(test))]
 mod exports;

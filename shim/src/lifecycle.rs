@@ -1,5 +1,7 @@
 //! The start, the forks and the end of a process, and the end of its threads.
 
+use crate::allocators::{MALLOC_TRAITS, pools};
+use crate::objects::record::traits;
 use crate::frames::walk::{self, Start};
 use crate::frames::{context, stacks};
 use crate::modules::elf::Elf;
@@ -23,9 +25,14 @@ static SHIM: [Word; 2] = [Word::new(0), Word::new(0)];
 static SCAN: Lock<()> = Lock::new(());
 static SCANNING: Flag = Flag::new(false);
 
+/// At a `free`. The loader frees a module's link map just after unmapping it, under its own lock.
 #[inline(always)]
-pub fn is_in_loader(address: usize) -> bool {
-    (LOADER[0].get()..LOADER[1].get()).contains(&address)
+pub fn notice_unloading(caller: Start, block: usize) {
+    // SAFETY: the call's own return slot.
+    let address: usize = unsafe { memory::read(caller.slot()) };
+    if (LOADER[0].get()..LOADER[1].get()).contains(&address) {
+        program::with(|program| program.retire(block));
+    }
 }
 
 pub fn is_in_shim(address: usize) -> bool {
@@ -68,13 +75,9 @@ fn start_hooks() -> Option<()> {
     locate(&LOADER, LOADER_SYMBOL.address())?;
     let allocator = locate(&[Word::new(0), Word::new(0)], MALLOC.address())?;
 
-    shadow::start(if allocator.symbol(b"gnu_get_libc_version").is_none() {
-        Grain::PACKED
-    } else if next::definition("GC_malloc").is_some() {
-        Grain::COLLECTOR
-    } else {
-        Grain::GLIBC
-    })?;
+    let is_glibc = allocator.symbol(b"gnu_get_libc_version").is_some();
+    MALLOC_TRAITS.set(if is_glibc { traits::SPACED } else { 0 });
+    shadow::start(if is_glibc { Grain::GLIBC } else { Grain::PACKED })?;
     let table = memory::allow_for_limits();
     context::start(table / 2)?;
     if status::counting() {
@@ -101,9 +104,10 @@ extern "C" fn thread_ends(_: *mut libc::c_void) {
 }
 
 /// Every lock, in the order in which they nest.
-fn latches() -> [&'static Latch; 7] {
+fn latches() -> [&'static Latch; 8] {
     [
         &SCAN.latch,
+        pools::latch(),
         program::latch(),
         thread::latch(),
         stacks::latch(),
@@ -165,6 +169,7 @@ extern "C" fn in_child() {
     context::forget_all();
     stacks::forget_all();
     store::forget_all();
+    pools::forget_all();
     thread::forget_all();
     PROCESS.set(kernel::process_id());
     if settings().only_child_of.is_none() {

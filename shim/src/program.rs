@@ -1,6 +1,7 @@
 //! The cold state: everything known about the program's code. One thread at a time works on it,
 //! on a stack of the shim's and with signals blocked.
 
+use crate::allocators::{self, Allocators};
 use crate::code::area::Area;
 use crate::code::hooks::Trampolines;
 use crate::modules::next::{self, FoundObject};
@@ -19,6 +20,7 @@ const STACK_SIZE: usize = 1 << 20;
 
 pub struct Program {
     pub modules: Vec<Module>,
+    pub allocators: Allocators,
     pub natives: Natives,
     pub targets: Targets,
     pub summaries: Summaries,
@@ -54,6 +56,7 @@ pub fn start() -> Option<()> {
     let stack = memory::map_private(STACK_SIZE)? + STACK_SIZE;
     let program = Program {
         modules: Vec::new(),
+        allocators: Allocators::default(),
         natives: Natives::default(),
         targets: Targets::default(),
         summaries: Summaries::default(),
@@ -67,6 +70,7 @@ pub fn start() -> Option<()> {
             program.targets = Targets::new(program.modules[shim].area.as_mut()?)?;
         }
         Elf::all().for_each(|elf| _ = program.adopt(elf.dynamic(), true));
+        allocators::start(program);
         Some(())
     })?
 }
@@ -143,7 +147,11 @@ impl Program {
             self.targets.forget_all();
         }
         self.modules.push(module);
-        Some(self.modules.len() - 1)
+        let number = self.modules.len() - 1;
+        if unused {
+            allocators::adopt(self, number);
+        }
+        Some(number)
     }
 
     /// Forgets the module that had this link map, if there is one: the loader has unloaded it.
@@ -160,6 +168,7 @@ impl Program {
         frames::site::forget(|address| module.range.contains(&address) || area.contains(&address));
         self.targets.forget_all();
         self.natives.forget(&module);
+        self.allocators.forget(&module);
         self.summaries = Summaries::default();
     }
 
@@ -178,7 +187,9 @@ impl Program {
             strict_native: settings().strict_native.into(),
             finished: 0,
             stop: Stop::None as u8,
-            own_malloc: executable.elf.symbol(b"malloc").is_some().into(),
+            own_malloc: (executable.elf.symbol(b"malloc"))
+                .is_some_and(|it| self.allocators.stub(it.address()).is_none())
+                .into(),
             forked: forked.into(),
             out_of_shadow: 0,
             reserved: 0,
@@ -186,5 +197,6 @@ impl Program {
         recording::add_process(process, &executable.path);
         self.modules.iter().for_each(Module::announce);
         self.natives.announce();
+        self.allocators.announce();
     }
 }

@@ -11,6 +11,7 @@ pub struct Settings {
     pub quick: bool,
     pub strict_native: bool,
     pub only_child_of: Option<u32>,
+    pub allocators: Vec<String>,
     native: Vec<Pattern>,
 }
 
@@ -38,6 +39,11 @@ impl Settings {
                 Ok(names::ONLY_CHILD_OF) => settings.only_child_of = text().parse().ok(),
                 Ok(names::NATIVE) => {
                     settings.native = text().lines().flat_map(Pattern::new).collect()
+                }
+                Ok(names::ALLOCATOR) => {
+                    let text = text();
+                    let lines = text.lines().filter(|line| !line.trim().is_empty());
+                    settings.allocators = lines.map(String::from).collect()
                 }
                 _ => {}
             }

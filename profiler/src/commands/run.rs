@@ -11,7 +11,8 @@ pub const EXAMPLES: &str = "\
 Examples:
   stackable run -- ./app input.txt                      Writes app.PID.stackable
   stackable run --quick -o jq.stackable -- jq . a.json  Faster; only free ends an object
-  stackable run --native 'libssl*' -- ./server          Leaves a library unwatched";
+  stackable run --native 'libssl*' -- ./server          Leaves a library unwatched
+  stackable run --allocator 'alloc=pool_get(pool,size) reset=pool_clear' -- ./app";
 
 #[derive(Debug, Args)]
 pub struct Arguments {

@@ -16,14 +16,13 @@ const PRELOAD: &str = "LD_PRELOAD";
 pub fn prepare(run: &Options, shim: Option<&Path>, recording: &Path) {
     set_preload(shim);
     let flag = |on: bool| on.then(|| OsString::from("1"));
+    let lines = |list: &[String]| (!list.is_empty()).then(|| list.join("\n").into());
     let variables = [
         (settings::OUTPUT, Some(recording.into())),
         (settings::QUICK, flag(run.quick)),
         (settings::STRICT_NATIVE, flag(run.strict_native)),
-        (
-            settings::NATIVE,
-            (!run.native.is_empty()).then(|| run.native.join("\n").into()),
-        ),
+        (settings::NATIVE, lines(&run.native)),
+        (settings::ALLOCATOR, lines(&run.allocator)),
         (
             settings::ONLY_CHILD_OF,
             run.no_children.then(|| process::id().to_string().into()),

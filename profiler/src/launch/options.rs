@@ -1,6 +1,7 @@
 //! How to record, for every command that runs a program.
 
 use clap::Args;
+use stackable_format::allocators;
 use std::path::PathBuf;
 
 #[derive(Debug, Args)]
@@ -20,12 +21,26 @@ pub struct Options {
     /// Assume that even glibc's functions keep every pointer that they are handed
     #[arg(long)]
     pub strict_native: bool,
+    /// See the objects of one of the program's own pools, as in 'alloc=arena_alloc(pool,size) reset=arena_reset(pool)'
+    ///
+    /// The verbs are alloc, realloc, free and reset. List each function's arguments in order, as
+    /// size, count, block, pool, out or _ for any other; size=BYTES gives a fixed size. Join
+    /// functions that take the same arguments with |. Give the option once for each allocator.
+    #[arg(long, value_name = "FUNCTIONS", value_parser = allocator)]
+    pub allocator: Vec<String>,
     /// Record only the program, not the processes that it starts
     #[arg(long)]
     pub no_children: bool,
     /// Keep no lines of source in the profile
     #[arg(long)]
     pub no_source: bool,
+}
+
+/// The shim gets one allocator a line.
+fn allocator(text: &str) -> Result<String, String> {
+    let line = text.replace(['\n', '\r'], " ");
+    let fault = allocators::parse(&line).err().map(|it| it.to_string());
+    fault.map_or(Ok(line), Err)
 }
 
 /// The shim gets its globs one a line, and has no way to complain of a bad one.

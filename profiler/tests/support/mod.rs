@@ -1,8 +1,10 @@
 //! What the end-to-end tests share: a scratch folder, commands with a deadline, and JSON reports.
 
+mod claims;
 mod process;
 mod report;
 
+pub use claims::false_claims;
 pub use process::{Outcome, Running, wait_until};
 pub use report::{Report, Site};
 

@@ -2,7 +2,7 @@
 
 use super::processes::{Chosen, list};
 use crate::align::module_name;
-use crate::profile::{FileFault, Module, Process, blind, file_name};
+use crate::profile::{FileFault, Module, Process, Why, blind, file_name};
 use crate::words::number;
 use crate::{End, Note, NoteKind, Profile, Site};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -33,12 +33,47 @@ const ALLOCATORS: [(u8, &str); 3] = [
     (
         blind::LINKED_ALLOCATOR,
         "{} has an allocator such as jemalloc or mimalloc linked in, whose objects are out of \
-         sight. Build it with the system's allocator.",
+         sight. Build it with its symbols, or with the system's allocator.",
     ),
     (
         blind::GLOBAL_ALLOCATOR,
         "{} is a Rust program whose own code never called malloc. If it has a \
-         #[global_allocator], its objects are out of sight: build it without.",
+         #[global_allocator], its objects are out of sight: keep its symbols and mark its \
+         methods #[inline(never)], or build it without.",
+    ),
+];
+
+const MISSED: [(Why, &str); 6] = [
+    (
+        Why::Unsound,
+        "STACKABLE_ALLOCATOR was not understood: {}. Give it to `stackable run --allocator` to \
+         learn why.",
+    ),
+    (
+        Why::NotFound,
+        "--allocator names {}, which was not found in the program or its libraries. Check the \
+         name with nm; a stripped file has only the symbols that it exports.",
+    ),
+    (
+        Why::Refused,
+        "The calls of {} could not be intercepted, so some objects or their ends are out of \
+         sight. Build with -O0, name the functions that call it with --allocator, or use the \
+         system's allocator.",
+    ),
+    (
+        Why::Inlined,
+        "The compiler inlined or specialised {}, and those calls are out of sight. Mark the \
+         allocator's functions __attribute__((noipa)) or #[inline(never)] (in Rust, the methods \
+         of the #[global_allocator]), or build without optimisation.",
+    ),
+    (
+        Why::NeverCalled,
+        "--allocator names {}, which was never called. If it was inlined, build with -fno-inline.",
+    ),
+    (
+        Why::Misread,
+        "{} was asked for an impossible size. List all of its arguments in order for \
+         --allocator, as in alloc=NAME(pool,size); a method's first is its object.",
     ),
 ];
 
@@ -109,6 +144,11 @@ pub fn notes<'a>(
         let names = processes(&|process| process.blind & bit != 0);
         say(NoteKind::OwnMalloc, names, text);
     }
+    for (why, text) in MISSED {
+        let missed = profiles.iter().flat_map(|Profile(run)| &run.missed);
+        let names = missed.filter(|it| it.why == why).map(|it| &*it.function);
+        say(NoteKind::MissedAllocator, some(list(names)), text);
+    }
     say(
         NoteKind::UnrecordedExec,
         executables(vanished),
@@ -119,8 +159,8 @@ pub fn notes<'a>(
     say(
         NoteKind::NoAllocations,
         is_idle.then(String::new),
-        "No allocation was seen. If the program has an allocator of its own, build it with the \
-         system's.",
+        "No allocation was seen. If the program has an allocator of its own, name its \
+         functions with --allocator.",
     );
     for (stop, cause) in STOPS {
         say(

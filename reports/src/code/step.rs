@@ -14,6 +14,13 @@ pub const FIRST_VECTOR: Register = 16;
 pub struct Registers(u64);
 
 impl Registers {
+    /// Those of some integer arguments, given as a bit for each position.
+    pub fn of_arguments(positions: u8) -> Registers {
+        let all = [RDI, RSI, RDX, RCX, 8, 9].into_iter().zip(0..);
+        let chosen = all.filter(|(_, at)| positions >> at & 1 != 0);
+        Registers::of(&chosen.map(|it| it.0).collect::<Vec<_>>())
+    }
+
     /// Those in which a call takes its integer arguments.
     pub const ARGUMENTS: Registers = Registers::of(&[RDI, RSI, RDX, RCX, 8, 9]);
     /// Those in which a call returns its results.

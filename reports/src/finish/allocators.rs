@@ -1,5 +1,6 @@
 //! Looks for signs that a program has an allocator which the shim cannot see.
 
+use super::diversions::Diversion;
 use super::places::Places;
 use crate::intern::Interner;
 use crate::profile::{Cohort, Place, Process, blind};
@@ -27,12 +28,18 @@ const MESSAGES: [&[u8]; 2] = [b"<jemalloc>: ", b"mimalloc: "];
 const RUST_RUNTIME: [&str; 4] = ["3std2rt", "3std5alloc", "3std3sys", "3std6thread"];
 
 /// Bits of [`blind`].
-pub fn out_of_sight(process: &Process, places: &Places<'_>) -> u8 {
+pub fn out_of_sight(process: &Process, places: &Places<'_>, diversions: &[Diversion]) -> u8 {
     let modules = places.modules;
     let program = (process.modules.iter()).find(|&&id| modules.module(id).is_program);
     let Some((&program, image)) = program.and_then(|id| Some((id, modules.image(*id)?))) else {
         return 0;
     };
+    // What became of the entries that the shim found is told apart.
+    let found = || (diversions.iter()).filter(|it| it.address.is_some_and(|at| at.module == program));
+    if found().next().is_some() {
+        let is_unknown = |name: &str| ENTRIES.contains(&name) && found().all(|it| it.symbol != name);
+        return blind::LINKED_ALLOCATOR * u8::from(image.defines(is_unknown));
+    }
     // The name of each function from the allocating one outward, as far as they are the program's.
     let names = |cohort: &Cohort| {
         let context = |id: u32| process.contexts[id as usize];

@@ -8,7 +8,6 @@
 //! Where a call leads somewhere other than the next frame in, jumps must bridge the difference.
 
 use super::places::{Address, Places};
-use crate::code::size_arguments;
 use crate::symbols::Target;
 use rustc_hash::FxHashSet;
 use std::collections::VecDeque;
@@ -33,10 +32,7 @@ fn search(places: &mut Places<'_>, caller: u32, callee: Option<u32>) -> Option<V
     // Failing a known way, the shortest that ends in a jump through a pointer.
     let mut way = None;
     while let Some((module, target, jumps)) = pending.pop_front() {
-        let is_allocator = places
-            .symbol(module, target)
-            .and_then(size_arguments)
-            .is_some();
+        let is_allocator = places.size_arguments(module, target).is_some();
         let function = if is_allocator && goal.is_none() {
             None
         } else if let Some(function) = resolve(places, module, target, goal) {

@@ -6,6 +6,7 @@
 mod allocators;
 mod births;
 mod cohorts;
+mod diversions;
 mod excerpts;
 mod inlined;
 mod jumps;
@@ -33,7 +34,9 @@ use tree::Tree;
 /// `written` is when the recording last changed.
 pub fn finish(mut recording: Recording, written: Option<SystemTime>) -> Result<Run, Defect> {
     let (modules, loaded) = Modules::new(&recording, written)?;
+    let diversions = diversions::gather(&recording, &loaded)?;
     let mut places = Places::new(&modules);
+    places.learn_entries(&diversions);
     let mut names = Interner::default();
     let globals = witnesses::name_globals(&recording, &loaded, &modules, &mut names);
     let mut processes = Vec::new();
@@ -67,7 +70,7 @@ pub fn finish(mut recording: Recording, written: Option<SystemTime>) -> Result<R
             cohorts,
         };
         if recorded.own_malloc == 0 && recorded.forked == 0 {
-            process.blind |= allocators::out_of_sight(&process, &places);
+            process.blind |= allocators::out_of_sight(&process, &places, &diversions);
         }
         processes.push(process);
     }
@@ -103,6 +106,7 @@ pub fn finish(mut recording: Recording, written: Option<SystemTime>) -> Result<R
         places: named,
         processes,
         sources: Vec::new(),
+        missed: diversions::missed(&diversions, &modules),
     };
     run.sources = excerpts::excerpts(&run, &modules);
     Ok(run)

@@ -1,7 +1,8 @@
 //! The distinct places of a run, with what the machine code says about each.
 
+use super::diversions::Diversion;
 use super::modules::Modules;
-use crate::code::Code;
+use crate::code::{Code, Registers, size_arguments};
 use crate::symbols::Target;
 use rustc_hash::FxHashMap;
 
@@ -29,6 +30,9 @@ pub struct Places<'a> {
     code: FxHashMap<u32, Code<'a>>,
     ids: FxHashMap<Option<Address>, u32>,
     all: Vec<Located<'a>>,
+    /// The arguments that set the size, for each diverted entry by its address and by its symbol.
+    entries: FxHashMap<Address, Registers>,
+    imports: FxHashMap<String, Registers>,
 }
 
 impl<'a> Places<'a> {
@@ -38,7 +42,27 @@ impl<'a> Places<'a> {
             code: FxHashMap::default(),
             ids: FxHashMap::default(),
             all: Vec::new(),
+            entries: FxHashMap::default(),
+            imports: FxHashMap::default(),
         }
+    }
+
+    pub fn learn_entries(&mut self, diversions: &[Diversion]) {
+        for entry in diversions.iter().filter(|it| it.size_arguments != 0) {
+            let registers = Registers::of_arguments(entry.size_arguments);
+            self.entries.extend(entry.address.map(|at| (at, registers)));
+            self.imports.insert(entry.symbol.clone(), registers);
+        }
+    }
+
+    /// If a call or jump in `module` leads to an allocator's entry, the arguments that set the size.
+    pub fn size_arguments(&self, module: u32, target: Target<'a>) -> Option<Registers> {
+        let diverted = match target {
+            Target::Local(offset) => self.entries.get(&Address { module, offset }),
+            Target::Import(symbol) => self.imports.get(symbol),
+            Target::Unknown => None,
+        };
+        (diverted.copied()).or_else(|| size_arguments(self.symbol(module, target)?))
     }
 
     pub fn all(&self) -> &[Located<'a>] {

@@ -1,7 +1,7 @@
 //! Follows each allocation's size outward through its chain, for as long as it is a parameter.
 
 use super::places::{Address, Places};
-use crate::code::{Graph, Registers, size_arguments, trace_size};
+use crate::code::{Graph, Registers, trace_size};
 use crate::profile::{Process, SizeOrigin};
 use rustc_hash::FxHashMap;
 
@@ -12,7 +12,7 @@ const MOST_FRAMES: usize = 16;
 pub fn origins(processes: &[Process], places: &mut Places<'_>) -> Vec<SizeOrigin> {
     let mut origins = vec![SizeOrigin::Unknown; places.all().len()];
     let allocators: Vec<_> = (places.all().iter())
-        .map(|place| size_arguments(places.symbol(place.address?.module, place.target)?))
+        .map(|place| places.size_arguments(place.address?.module, place.target))
         .collect();
     let mut graphs = FxHashMap::default();
     let mut traced = FxHashMap::default();

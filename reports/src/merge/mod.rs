@@ -13,6 +13,8 @@ use crate::analysis::as_merged;
 use crate::profile::{Run, validate};
 use crate::{Error, Profile};
 use processes::Groups;
+use crate::profile::Missed;
+use std::collections::BTreeSet;
 use tables::Tables;
 
 /// Takes profiles one at a time.
@@ -25,6 +27,7 @@ pub struct Merger {
     tables: Tables,
     groups: Groups,
     lost_processes: u32,
+    missed: BTreeSet<Missed>,
 }
 
 impl Merger {
@@ -51,6 +54,7 @@ impl Merger {
 
     fn absorb(&mut self, run: &Run) {
         self.lost_processes = self.lost_processes.saturating_add(run.lost_processes);
+        self.missed.extend(run.missed.iter().cloned());
         let numbers = self.tables.absorb(run);
         for (process, merged) in run.processes.iter().zip(as_merged(run)) {
             let apart = self.apart.contains(&process.pid) && merged.members.len() == 1;
@@ -62,6 +66,7 @@ impl Merger {
     pub fn finish(self) -> Result<Profile, Error> {
         let run = self.first.unwrap_or_else(|| Run {
             lost_processes: self.lost_processes,
+            missed: self.missed.into_iter().collect(),
             processes: self.groups.into_processes(),
             ..self.tables.into_run()
         });

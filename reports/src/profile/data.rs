@@ -42,6 +42,28 @@ pub struct Run {
     /// A table of its own in the file.
     #[serde(skip)]
     pub sources: Vec<Source>,
+    /// So is this.
+    #[serde(skip)]
+    pub missed: Vec<Missed>,
+}
+
+/// An allocator's function, some or all of whose calls were not seen.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Missed {
+    pub why: Why,
+    pub function: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Why {
+    /// The user's description, which stands in place of the function, could not be read.
+    Unsound,
+    NotFound,
+    Refused,
+    Inlined,
+    NeverCalled,
+    /// What the user named as its size cannot be one.
+    Misread,
 }
 
 /// The parts of a source file that lie around places.

@@ -6,7 +6,7 @@ pub mod writer;
 
 use crate::Defect;
 use stackable_format::{
-    Births, CHUNK_MAGIC, ChunkHeader, Context, Edge, Fate, FileHeader, MAGIC, Module, NativeCall,
+    Births, CHUNK_MAGIC, ChunkHeader, Context, Diversion, Edge, Fate, FileHeader, MAGIC, Module, NativeCall,
     PAGE, Process, Record, RecordHeader, Sizes, Span, Stop, VERSION, Witness,
 };
 use std::collections::BTreeMap;
@@ -37,6 +37,7 @@ pub struct Records {
     pub spans: Vec<Span>,
     pub fates: Vec<Fate>,
     pub native_calls: Vec<(NativeCall, String)>,
+    pub diversions: Vec<(Diversion, String)>,
 }
 
 impl Recording {
@@ -120,6 +121,7 @@ impl Records {
             spans: Vec::new(),
             fates: Vec::new(),
             native_calls: Vec::new(),
+            diversions: Vec::new(),
         })
     }
 
@@ -145,6 +147,10 @@ impl Records {
                 let (call, symbol) = split(body)?;
                 self.native_calls
                     .push((call, String::from_utf8_lossy(symbol).into_owned()));
+            }
+            Diversion::KIND => {
+                let (diversion, symbol) = split(body)?;
+                (self.diversions).push((diversion, String::from_utf8_lossy(symbol).into_owned()));
             }
             _ => return Err(Defect::Corrupt("a record is of an unknown kind")),
         }

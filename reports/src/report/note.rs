@@ -21,6 +21,8 @@ pub enum NoteKind {
     NothingRecorded,
     /// An executable has an allocator of its own, whose objects are out of sight.
     OwnMalloc,
+    /// Some calls of an allocator's function were not seen, or one that was named was not found.
+    MissedAllocator,
     /// The launched process seems to have become a program that was not recorded.
     UnrecordedExec,
     /// Processes were recorded, but none allocated.

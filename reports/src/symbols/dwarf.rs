@@ -90,6 +90,23 @@ impl<'a> DebugInfo<'a> {
         Some(ranges)
     }
 
+    /// An address in each inlined copy, within its unit, of the function that starts at `address`.
+    pub fn inlined_copies(&self, address: u64) -> Option<Vec<u64>> {
+        let (unit, function) = (self.unit(address)?, self.calls(address).ok()?.first()?.entry?);
+        let origin = |entry: &gimli::DebuggingInformationEntry<'_, '_, Bytes<'a>>| {
+            entry.attr_value(gimli::DW_AT_abstract_origin).ok()?
+        };
+        let wanted = origin(&unit.entry(function).ok()?)?;
+        let (mut entries, mut copies) = (unit.entries(), Vec::new());
+        while let Some((_, entry)) = entries.next_dfs().ok()? {
+            if entry.tag() == gimli::DW_TAG_inlined_subroutine && origin(entry) == Some(wanted) {
+                let first = unit.die_ranges(entry).ok()?.next().ok()?;
+                copies.extend(first.map(|range| range.begin));
+            }
+        }
+        Some(copies)
+    }
+
     /// Whether the result of the machine function around `address` could be or hold a pointer.
     pub fn may_return_pointer(&self, address: u64, function: UnitOffset) -> bool {
         (self.unit(address)).is_none_or(|unit| results::may_be_pointer(unit, function))

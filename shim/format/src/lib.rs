@@ -20,6 +20,7 @@
 #![no_std]
 #![forbid(unsafe_code)]
 
+pub mod allocators;
 mod edges;
 pub mod format_1;
 mod records;

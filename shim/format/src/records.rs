@@ -97,7 +97,7 @@ record! {
         pub finished: u8,
         /// A [`Stop`].
         pub stop: u8,
-        /// 1 if the executable defines `malloc` itself, so that the shim does not see its calls.
+        /// 1 if the executable defines `malloc` itself, and the shim could not divert it.
         pub own_malloc: u8,
         /// 1 if it was made by `fork` and has not called `exec`.
         pub forked: u8,
@@ -393,6 +393,47 @@ record! {
         pub event: u8,
         /// Zero.
         pub reserved: [u8; 3],
+    }
+}
+
+coded! {
+    /// What a [`Diversion`] says of a function.
+    Sighting {
+        /// Its calls are seen.
+        Diverted = 0,
+        /// It was found, but its calls cannot be seen.
+        Refused = 1,
+        /// The compiler has inlined it, so only some of its calls are seen.
+        Inlined = 2,
+        /// The compiler has made a variant of it, whose calls are not seen.
+        Cloned = 3,
+        /// The user named it as one that allocates.
+        WantedAlloc = 4,
+        /// The user named it as any other.
+        Wanted = 5,
+        /// The user named it, and it was called.
+        Called = 6,
+        /// What the user named as its size cannot be one.
+        Misread = 7,
+        /// The text is a description that could not be read.
+        Unsound = 8,
+    }
+}
+
+record! {
+    /// Something about an entry of an allocator that the shim's exports do not stand before. Its
+    /// text is the function's name.
+    Diversion = 10 {
+        /// The start of the function, or unknown.
+        pub place: Place,
+        /// A [`Sighting`].
+        pub sighting: u8,
+        /// 1 if the user named it.
+        pub named: u8,
+        /// The arguments that set the size of a block, one bit each.
+        pub size_arguments: u8,
+        /// Zero.
+        pub reserved: [u8; 5],
     }
 }
 

@@ -10,5 +10,7 @@ pub const QUICK: &str = "STACKABLE_QUICK";
 pub const NATIVE: &str = "STACKABLE_NATIVE";
 /// `1` ignores what is known of the arguments that glibc's functions keep.
 pub const STRICT_NATIVE: &str = "STACKABLE_STRICT_NATIVE";
+/// Descriptions of the program's own allocators, one a line; see [`crate::allocators`].
+pub const ALLOCATOR: &str = "STACKABLE_ALLOCATOR";
 /// A pid: only a direct child of that process is recorded, and none of its own children.
 pub const ONLY_CHILD_OF: &str = "STACKABLE_ONLY_CHILD_OF";

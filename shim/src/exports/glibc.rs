@@ -1,17 +1,17 @@
 //! The C allocator's entries. C++ and Rust allocate through them.
 
 use super::allocator::{allocate, born, free as release, reallocate};
-use super::{Call, loader, with_caller};
+use super::{Call, with_caller};
 use crate::objects::life::Block;
-use crate::objects::record::traits::SPACED;
-use crate::objects::{shadow, witness};
+use crate::allocators::MALLOC_TRAITS;
+use crate::objects::witness;
 use crate::references::barrier;
 use crate::system::memory::{self, PAGE};
-use crate::{status, thread};
+use crate::{lifecycle, status, thread};
 
 #[inline(always)]
 fn traits() -> u8 {
-    if shadow::is_packed() { 0 } else { SPACED }
+    MALLOC_TRAITS.get()
 }
 
 with_caller! {
@@ -28,13 +28,13 @@ with_caller! {
         None => call.allocate(),
     },
     free => |call| {
-        loader::notice_unloading(call);
+        lifecycle::notice_unloading(call.caller, call.arguments[0]);
         release(call)
     },
 }
 
 /// As `posix_memalign`, which stores the block's address for its caller.
-pub fn allocate_into(call: Call, traits: u8) -> usize {
+fn allocate_into(call: Call, traits: u8) -> usize {
     let [slot, _, size] = call.arguments;
     let error = call.allocate();
     if error as libc::c_int == 0 {

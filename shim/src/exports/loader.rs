@@ -1,10 +1,9 @@
 //! Keeps up with the dynamic loader, and keeps it from noticing the shim.
 
-use super::{Call, with_caller};
+use super::with_caller;
 use crate::code::area;
 use crate::modules::next::Next;
-use crate::system::memory;
-use crate::{lifecycle, program};
+use crate::program;
 use std::arch::naked_asm;
 
 /// Every module's `_init` calls this profiling hook if it exists, before its constructors run.
@@ -16,15 +15,6 @@ unsafe extern "C" fn __gmon_start__() {
 
 extern "C" fn module_starts(address: usize) {
     program::with(|program| program.adopt(address, true));
-}
-
-/// The loader frees a module's link map just after unmapping it, and under its own lock.
-#[inline(always)]
-pub fn notice_unloading(free: Call) {
-    // SAFETY: the call's own return slot.
-    if lifecycle::is_in_loader(unsafe { memory::read(free.caller.slot()) }) {
-        program::with(|program| program.retire(free.arguments[0]));
-    }
 }
 
 with_caller! {

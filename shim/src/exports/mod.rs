@@ -3,7 +3,6 @@
 //! None has a landing pad, so exceptions and cancellation pass through their frames.
 
 mod allocator;
-mod boehm;
 mod glibc;
 mod library;
 mod loader;

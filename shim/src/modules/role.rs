@@ -23,6 +23,9 @@ const RUNTIMES: &[&str] = &[
     "libgcc_s-",
 ];
 
+/// The same for libraries that hold an allocator and nothing else.
+const ALLOCATORS: &[&str] = &["libjemalloc.", "libmimalloc", "libtcmalloc"];
+
 /// Symbols that give away code which reads its own return addresses or machine code, and so
 /// cannot run from a translation: the collectors of OCaml, Haskell and Go, integrity checks of
 /// cryptographic modules, and the sanitizers.
@@ -51,6 +54,7 @@ pub struct Facts<'a> {
 pub fn role(facts: &Facts) -> Role {
     let name = super::file_name(facts.path);
     let is_converter = facts.path.windows(7).any(|part| part == b"/gconv/");
+    let is_allocator = (ALLOCATORS.iter()).any(|start| name.starts_with(start.as_bytes()));
     if facts.is_shim {
         Role::Shim
     } else if is_converter
@@ -59,7 +63,7 @@ pub fn role(facts: &Facts) -> Role {
             .any(|start| name.starts_with(start.as_bytes()))
     {
         Role::Runtime
-    } else if !facts.is_program && (facts.serves_malloc || (facts.defines)("GC_malloc")) {
+    } else if !facts.is_program && (facts.serves_malloc || is_allocator || (facts.defines)("GC_malloc")) {
         Role::Allocator
     } else if facts.named_native {
         Role::Named

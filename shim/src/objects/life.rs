@@ -28,9 +28,8 @@ impl Block {
     /// The addresses that name it: as far as its allocator's alignment, for tags in the low bits.
     #[inline(always)]
     pub fn extent(self) -> Range<usize> {
-        let alignment = if shadow::is_packed() { 8 } else { 16 };
         let length = self.size + usize::from(self.traits & traits::SPACED);
-        self.start..self.start + ((length.max(1) + alignment - 1) & !(alignment - 1))
+        self.start..self.start + (length.saturating_sub(1) | shadow::padding()) + 1
     }
 }
 
@@ -145,6 +144,17 @@ fn end(thread: &mut Thread, caller: Start, birth: Birth, outcome: Outcome) {
         witness::freed(thread, caller, birth, outcome.home);
     }
 }
+
+/// Drops the object at `start` without entering an end: it is dead already, or its end was not seen.
+pub fn forget(thread: &mut Thread, start: usize) {
+    if !status::counting() {
+        quick::take(start);
+    } else if let Some(object) = super::starting_at(start) {
+        tenancy::move_out(thread, object);
+    }
+}
+
+pub use tenancy::set_aside;
 
 /// An object inside `realloc`.
 #[derive(Clone, Copy)]

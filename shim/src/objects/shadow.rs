@@ -40,6 +40,7 @@ const LEAF: usize = PAGES_AT + REGION / PAGE * size_of::<Page>();
 /// So a region without a leaf seems to have slots that count for nothing.
 static TABLES: Word = Word::new(0);
 static GRAIN: Half = Half::new(Grain::GLIBC.0);
+static PADDING: Word = Word::new(15);
 /// Some object has cells at [`Grain::PACKED`] though that is not the usual grain.
 static MIXED: Flag = Flag::new(false);
 
@@ -103,8 +104,25 @@ pub fn start(grain: Grain) -> Option<()> {
     let below = CELLS_AT + ZONES;
     let size = below + (size_of::<Word>() << (ADDRESS_BITS - REGION_BITS));
     TABLES.set(memory::map(0, size, libc::PROT_READ | libc::PROT_WRITE, libc::MAP_32BIT)? + below);
-    GRAIN.set(grain.0);
+    refine(grain, false);
     Some(())
+}
+
+/// Changes the usual grain, before there is any object. `unaligned` allows for blocks that start at
+/// any address.
+pub fn refine(grain: Grain, unaligned: bool) {
+    GRAIN.set(grain.0);
+    PADDING.set(match grain {
+        _ if unaligned => 0,
+        Grain::PACKED => 7,
+        _ => 15,
+    });
+}
+
+/// One less than the alignment that every block has.
+#[inline(always)]
+pub fn padding() -> usize {
+    PADDING.get()
 }
 
 #[inline(always)]

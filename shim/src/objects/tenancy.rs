@@ -115,6 +115,15 @@ fn empty(thread: &mut Thread, object: Known) {
     );
 }
 
+/// Moves an object's record to an address of the shim's, so that other objects can lie in its
+/// memory. Its slots go on counting, as those of memory that the program mapped itself.
+pub fn set_aside(thread: &mut Thread, object: Known, address: usize) {
+    object.pin();
+    claims::disclaim_start(object.start(), object.grain());
+    object.move_to(address..address + 1);
+    claim(thread, object, object.extent(), object.traits.get());
+}
+
 /// After a `realloc` that succeeded: the object continues in `block`, with its counted slots.
 pub fn relocate(thread: &mut Thread, object: Known, block: Block) {
     let (old, old_size) = (object.extent(), object.size());

@@ -3,10 +3,9 @@
 use super::deaths;
 use super::graph::{self, Graph};
 use crate::frames::stacks;
-use crate::modules::next::Next;
+use crate::allocators::collector;
 use crate::objects::record::marks;
 use crate::objects::store::{self, Known};
-use crate::system::memory;
 use crate::thread::Thread;
 use rustc_hash::FxHashMap;
 
@@ -149,20 +148,13 @@ pub struct Schedule {
 /// A garbage collector is reusing the memory of an object that still has references. If they come
 /// from a dead cycle, the stamps that date its death are about to be lost.
 pub fn after_collection(thread: &mut Thread, object: Known) {
-    static COLLECTIONS: Next = Next::new("GC_gc_no");
     let stack = thread.stack;
-    if !object.belongs_to(stack)
-        || object.is_pinned()
-        || object.references() == 0
-        || COLLECTIONS.address() == 0
-    {
+    if !object.belongs_to(stack) || object.is_pinned() || object.references() == 0 {
         return;
     }
-    // SAFETY: the collector's public counter, a word.
-    let collection: usize = unsafe { memory::read(COLLECTIONS.address()) };
-    if collection < thread.cycles.next {
+    let Some(collection) = collector::collections().filter(|&it| it >= thread.cycles.next) else {
         return;
-    }
+    };
     let dead = declare_dead(thread, |object| object.belongs_to(stack), stamp_is_running);
     dead.iter()
         .for_each(|&object| deaths::release(thread, object));

@@ -2,6 +2,7 @@
 
 use super::roots::{self, Exit, Kind, Readable};
 use super::{counts, cycles, revival};
+use crate::allocators::pools;
 use crate::objects::record::{marks, traits};
 use crate::objects::store::{self, Known};
 use crate::objects::tally::Outcome;
@@ -19,7 +20,11 @@ pub fn run(thread: &mut Thread, exit: &Exit) -> bool {
     let may_be_held =
         |object: Known| object.stack_id() != own_stack && cycles::stamp_is_running(object);
 
+    let (aside, mut pools) = pools::for_exit_scan();
+    pools.sort_unstable();
+    pools.dedup();
     let mut marks = Marks {
+        pools,
         reached: vec![false; store::count()],
         pending: Vec::new(),
     };
@@ -31,6 +36,8 @@ pub fn run(thread: &mut Thread, exit: &Exit) -> bool {
     store::all()
         .filter(|&object| object.is_candidate() && may_be_held(object))
         .for_each(|object| marks.reach(object));
+    // Nothing can show that these are unreachable.
+    (aside.into_iter().filter(|object| !object.is_dead())).for_each(|object| marks.reach(object));
     marks.trace(thread, &readable);
     // Memory that the program mapped itself is too large to scan, but its slots are counted.
     if store::all()
@@ -68,7 +75,12 @@ pub fn run(thread: &mut Thread, exit: &Exit) -> bool {
     true
 }
 
+/// The size that a pool's own structure is taken to have.
+const POOL_SIZE: usize = 256;
+
 struct Marks {
+    /// The sorted addresses of the pools that the user's allocators were given.
+    pools: Vec<usize>,
     reached: Vec<bool>,
     pending: Vec<Known>,
 }
@@ -91,6 +103,11 @@ impl Marks {
         }
     }
 
+    fn is_in_pool(&self, address: usize) -> bool {
+        let before = &self.pools[..self.pools.partition_point(|&pool| pool <= address)];
+        before.last().is_some_and(|pool| address - pool < POOL_SIZE)
+    }
+
     fn reach(&mut self, object: Known) {
         if !self.has(object) {
             self.reached[object.index()] = true;
@@ -110,6 +127,19 @@ impl Marks {
             && value == object.start() + next_chunk(object.size())
             && !is_counted()
         {
+            return;
+        }
+        // An allocator's stores are not counted, and no other native code has had the object.
+        if (kind == Kind::WithAllocator || self.is_in_pool(address))
+            && !object.is_from_glibc()
+            && !object.is_pinned()
+            && !object.has((doubt::HANDED | doubt::NATIVE_REACH).into())
+            && !is_counted()
+        {
+            return;
+        }
+        // Such a word keeps nothing unless the object that it lies in is reached.
+        if kind == Kind::WithAllocator && objects::at(address).is_some() {
             return;
         }
         if kind != Kind::Exiting || !object.is_dead() && cycles::stamp_is_running(object) {

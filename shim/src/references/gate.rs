@@ -36,8 +36,6 @@ pub enum Effect {
         size: u8,
         count: Option<u8>,
     },
-    /// It keeps its first argument, and gives it back in a way that cannot be followed.
-    Pins,
     Throws,
     StartsThread,
     StartsFiber,
@@ -222,7 +220,7 @@ fn apply_rare(thread: &mut Thread, gate: &Gate, saved: &Saved) -> bool {
             .for_each(|object| counts::pin(thread, object, gate.call))
     };
     match gate.effect {
-        Effect::Pins | Effect::Throws => pin(saved.rdi),
+        Effect::Throws => pin(saved.rdi),
         Effect::Switches => {
             pin(saved.rax);
             saved

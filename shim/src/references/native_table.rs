@@ -19,7 +19,7 @@ pub struct Behaviour {
     pub format: Option<u8>,
 }
 
-const fn plain(arity: u8) -> Behaviour {
+pub const fn plain(arity: u8) -> Behaviour {
     Behaviour {
         arity,
         kept: 0,
@@ -155,11 +155,6 @@ const TABLE: &[(Behaviour, &str)] = &[
     ),
     (with(keeps(3, 0b100), Effect::Throws), "Unwind_ForcedUnwind"),
     (with(keeps(6, 0b11_1110), Effect::SystemCall), "syscall"),
-    (
-        with(plain(1), Effect::Pins),
-        "GC_register_finalizer GC_register_finalizer_no_order GC_register_finalizer_ignore_self \
-         GC_register_finalizer_unreachable GC_debug_register_finalizer",
-    ),
     (keeps(1, 1), "putenv sigaltstack pthread_register_cancel"),
     (keeps(2, 1), "strtok"),
     (keeps(3, 1), "openlog fmemopen"),

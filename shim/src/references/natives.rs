@@ -133,6 +133,9 @@ pub fn keeps_no_block(program: &mut Program, function: usize) -> bool {
 
 /// What is known of a function in glibc, libgcc, the allocator or the shim.
 pub fn behaviour(program: &mut Program, function: usize) -> Option<Behaviour> {
+    if let Some(arity) = program.allocators.arity(function) {
+        return Some(native_table::plain(arity));
+    }
     let module = &program.modules[program.known(function)?];
     let listed = matches!(module.role, Role::Runtime | Role::Allocator | Role::Shim);
     native_table::behaviour(listed.then(|| program.natives.export(module, function))??)

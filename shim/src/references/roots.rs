@@ -93,6 +93,8 @@ pub enum Kind {
     Plain,
     /// It may hold glibc's pointers to the headers of free chunks.
     NearAllocator,
+    /// It may hold the data of an allocator that is linked in, and that allocator's objects.
+    WithAllocator,
     /// The frames of `exit` itself. They hold the program's saved registers, among much that ended
     /// frames left behind, so they keep only what a running frame may still hold.
     Exiting,
@@ -115,6 +117,8 @@ pub fn all(thread: &Thread, exit: &Exit, readable: &Readable) -> Vec<Root> {
         let data = modules.flat_map(|module| {
             let kind = if module.role == Role::Runtime {
                 Kind::NearAllocator
+            } else if program.allocators.lies_in(module) {
+                Kind::WithAllocator
             } else {
                 Kind::Plain
             };
@@ -128,12 +132,16 @@ pub fn all(thread: &Thread, exit: &Exit, readable: &Readable) -> Vec<Root> {
         data.collect::<Vec<Root>>()
     })
     .unwrap_or_default();
+    let of_thread_locals = match roots.iter().any(|root| root.kind == Kind::WithAllocator) {
+        true => Kind::WithAllocator,
+        false => Kind::Plain,
+    };
     let mut add = |range, kind| roots.push(Root { range, kind });
 
     for identity in thread::living() {
         thread_locals(identity.pointer.get(), readable)
             .into_iter()
-            .for_each(|range| add(range, Kind::Plain));
+            .for_each(|range| add(range, of_thread_locals));
     }
     let in_program = |call: &Start| !matches!(call.site().role, Some(Role::Runtime | Role::Shim));
     let outermost = exit.call.calls().last().unwrap_or(exit.call);

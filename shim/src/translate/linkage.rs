@@ -108,6 +108,19 @@ impl Module {
 }
 
 impl Program {
+    /// The function or instruction that a call or jump leads to, unless that is computed.
+    pub fn branch_target(&mut self, branch: &Instruction) -> Option<usize> {
+        let number = self.known(branch.ip() as usize)?;
+        let module = &mut self.modules[number];
+        let near = Some(branch.near_branch_target() as usize).filter(|&target| target != 0);
+        let slot = module.fixed_slot(branch).or_else(|| module.stub_slot(near?));
+        match slot.map(|slot| module.binding(slot)) {
+            Some(Binding::Bound(function)) => Some(function),
+            Some(Binding::Lazy { name, .. }) => self.predict(name).map(|found| found.0),
+            None => near,
+        }
+    }
+
     /// The function that the loader will most likely bind a name to, and whether it has no other.
     pub fn predict(&self, name: &[u8]) -> Option<(usize, bool)> {
         // The shim is adopted first, but searched after the executable.

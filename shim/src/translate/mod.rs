@@ -45,14 +45,21 @@ pub fn resumption(address: usize) -> Option<usize> {
     })?
 }
 
+/// Where code in the area of the module that holds `from` must branch in order to reach `target`.
+pub fn way_from(program: &mut Program, from: usize, target: usize) -> Option<usize> {
+    let (module, found) = (program.known(from)?, destination(program, target));
+    within_reach(program, module, found.address)
+}
+
 fn destination(program: &mut Program, target: usize) -> Destination {
     follow(program, target, MOST_STUBS)
 }
 
 fn follow(program: &mut Program, target: usize, stubs_left: u32) -> Destination {
-    if area::holding(target).is_some() {
+    let made = area::holding(target).map(|_| target);
+    if let Some(address) = made.or_else(|| program.allocators.stub(target)) {
         return Destination {
-            address: target,
+            address,
             settled: true,
         };
     }
@@ -112,7 +119,10 @@ fn through_slot(
             // patched.
             let unpatched = function
                 .and_then(|function| Some((function, &program.modules[program.known(function)?])))
-                .filter(|(function, module)| !module.is_patched(*function));
+                .filter(|(function, module)| {
+                    program.allocators.stub(*function).is_none()
+                        && (!module.is_patched(*function) || program.allocators.holds(*function))
+                });
             let address = match unpatched {
                 Some((function, module)) if only && module.role == Role::Watched => {
                     return follow(program, function, stubs_left);

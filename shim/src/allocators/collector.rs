@@ -1,0 +1,106 @@
+//! What only the Boehm-Demers-Weiser collector has: kinds, batches, finalizers and weak links.
+
+use super::catalogue::Action;
+use super::entry::Allocator;
+use super::events;
+use super::serve::Call;
+use super::thunk::Registers;
+use crate::frames::walk::{self, Start};
+use crate::objects::record::traits::{POINTER_FREE, SPACED};
+use crate::references::counts;
+use crate::system::cells::Word;
+use crate::system::memory;
+use crate::{objects, status, thread};
+
+/// The kinds `GC_I_PTRFREE` and `GC_I_NORMAL`.
+const POINTER_FREE_KIND: libc::c_int = 0;
+const NORMAL_KIND: usize = 1;
+
+/// The address of `GC_gc_no`, or 0.
+pub static COLLECTIONS: Word = Word::new(0);
+
+/// How many collections there have been, if there is a collector.
+pub fn collections() -> Option<usize> {
+    // SAFETY: the collector's public counter, a word.
+    (COLLECTIONS.get() != 0).then(|| unsafe { memory::read(COLLECTIONS.get()) })
+}
+
+/// The collector adds a byte to each object if, and only if, it honours interior pointers.
+#[inline(always)]
+fn adds_byte(allocator: &Allocator) -> bool {
+    // SAFETY: the collector's public setting, an int.
+    allocator.interior != 0 && unsafe { memory::read::<libc::c_int>(allocator.interior) } != 0
+}
+
+/// The traits that a block has from the collector's settings and from its kind.
+#[inline(always)]
+pub fn traits(call: &Call) -> u8 {
+    let has_kind = match call.entry.action {
+        Action::AllocKind => true,
+        Action::Batch => call.entry.arguments.out.is_some(),
+        _ => false,
+    };
+    let is_pointer_free = has_kind && call.arguments[1] as libc::c_int == POINTER_FREE_KIND;
+    (SPACED * u8::from(adds_byte(call.entry.allocator))) | (POINTER_FREE * u8::from(is_pointer_free))
+}
+
+/// Serves a batch of one, as the collector itself may. The program then comes back for each object
+/// when it needs it, which gives the object its true birth.
+pub fn batch(call: &Call, registers: &mut Registers) {
+    let (entry, out) = (call.entry, call.argument(call.entry.arguments.out));
+    let Some(&of_kind) = entry.allocator.of_kind.get() else {
+        return registers.call(entry, entry.original, call.caller);
+    };
+    let mut size = call.arguments[0];
+    if out == 0 {
+        registers.arguments[1] = NORMAL_KIND;
+    } else {
+        // This size is the whole block's.
+        size = size.saturating_sub(adds_byte(entry.allocator).into());
+    }
+    // The link must fit.
+    registers.arguments[0] = size.max(size_of::<usize>());
+    registers.call(entry, of_kind, call.caller);
+    let start = registers.rax;
+    // SAFETY: the new block's first word is its link, and the caller passed a place for the list.
+    unsafe {
+        if start != 0 {
+            memory::write(start, 0usize);
+        }
+        if out != 0 {
+            memory::write(out, start);
+        }
+    }
+    let mut block = call.block(start, call.arguments[0]);
+    if out != 0 {
+        // The program may use all of it.
+        block.traits &= !SPACED;
+    }
+    events::born(call, block, out);
+}
+
+/// `arguments` has a bit for each. A null finalizer only takes one away.
+pub fn keep_arguments(call: &Call, arguments: u8) {
+    let is_finalizer = arguments & 0b10 == 0 && arguments != 1;
+    if !(is_finalizer && call.arguments[1] == 0) {
+        let kept = (0..6).filter(|position| arguments >> position & 1 != 0);
+        keep(call.caller, kept.map(|position| call.arguments[position]));
+    }
+}
+
+/// The collector will use these objects after the program has let go of them, so no frame can be
+/// their home.
+pub fn keep(caller: Start, values: impl IntoIterator<Item = usize>) {
+    if !status::counting() {
+        return;
+    }
+    thread::enter(|thread, local| {
+        walk::at_event(thread, local, caller);
+        for object in values.into_iter().filter_map(objects::at) {
+            counts::pin(thread, object, 0);
+            if object.belongs_to(thread.stack) {
+                object.stamp.set(0);
+            }
+        }
+    });
+}
