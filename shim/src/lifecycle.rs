@@ -1,11 +1,11 @@
 //! The start, the forks and the end of a process, and the end of its threads.
 
-use crate::allocators::{MALLOC_TRAITS, pools};
-use crate::objects::record::traits;
+use crate::allocators::{MALLOC_TRAITS, collector, pools};
 use crate::frames::walk::{self, Start};
 use crate::frames::{context, stacks};
 use crate::modules::elf::Elf;
 use crate::modules::next::{self, FoundObject, Next};
+use crate::objects::record::traits;
 use crate::objects::shadow::{self, Grain};
 use crate::objects::store;
 use crate::references::{exit_scan, roots::Exit};
@@ -77,7 +77,11 @@ fn start_hooks() -> Option<()> {
 
     let is_glibc = allocator.symbol(b"gnu_get_libc_version").is_some();
     MALLOC_TRAITS.set(if is_glibc { traits::SPACED } else { 0 });
-    shadow::start(if is_glibc { Grain::GLIBC } else { Grain::PACKED })?;
+    shadow::start(if is_glibc {
+        Grain::GLIBC
+    } else {
+        Grain::PACKED
+    })?;
     let table = memory::allow_for_limits();
     context::start(table / 2)?;
     if status::counting() {
@@ -190,6 +194,7 @@ pub fn finish(exit: Start) {
         SCAN.with(|()| {
             SCANNING.set(true);
             if status::recording() {
+                collector::record_totals();
                 status::end();
                 let (registers, rsp) = memory::callee_saved();
                 let exit = Exit {

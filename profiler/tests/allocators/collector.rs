@@ -28,7 +28,7 @@ fn classes_in_cpp() {
     check(&built(script), "boehm.cpp", "");
 }
 
-/// The collector's total is of sizes rounded up, so it is always somewhat more.
+/// The total is taken from a run without the shim, in which batches are whole.
 fn sees_the_collector_s_total(name: &str) {
     let scratch = built("gcc -shared -fPIC -o total.so \"$HERE/total.c\" -lgc");
     let workload = WORKLOADS.iter().find(|it| it.name == name).unwrap();
@@ -42,9 +42,8 @@ fn sees_the_collector_s_total(name: &str) {
     let total: f64 = alone.trim().rsplit(' ').next().unwrap().parse().unwrap();
     for mode in [&["--quick"][..], &[]] {
         run(&[&[STACKABLE, "run", "-o", "out"], mode, &["--"]].concat());
-        let seen = scratch.report(["out"]).0["summary"]["bytes"].as_f64();
+        let seen = scratch.report(["out"]).0["summary"]["collector"]["bytes_seen"].as_f64();
         let share = seen.unwrap() / total;
-        println!("{name} {mode:?}: {share} of {total}");
         assert!((0.9..1.1).contains(&share), "{share} with {mode:?}");
     }
 }

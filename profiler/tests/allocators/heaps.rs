@@ -45,7 +45,12 @@ fn tcmalloc() {
 
 #[test]
 fn operator_new_of_each_library() {
-    for link in ["-ljemalloc", "-ltcmalloc_minimal", STATIC_TCMALLOC, "-static-libstdc++"] {
+    for link in [
+        "-ljemalloc",
+        "-ltcmalloc_minimal",
+        STATIC_TCMALLOC,
+        "-static-libstdc++",
+    ] {
         let script = format!("g++ -g -O2 -o case \"$HERE/new.cpp\" {link}");
         check(&built(&script), "new.cpp", "");
     }
@@ -64,7 +69,10 @@ fn a_replaced_operator_new() {
 
 #[test]
 fn an_executable_that_defines_malloc() {
-    check_scenes(&scenes("gcc", STANDARD, "'-DNAME(f)=f' \"$HERE/lists.c\""), "");
+    check_scenes(
+        &scenes("gcc", STANDARD, "'-DNAME(f)=f' \"$HERE/lists.c\""),
+        "",
+    );
 }
 
 #[test]

@@ -37,7 +37,9 @@ fn check(scratch: &Scratch, claims: &str, options: &str) -> Report {
     assert!(mistakes.is_empty(), "{}", mistakes.join("\n"));
     // How often a collector runs finalizers, which allocate, depends on what lies on the stack.
     let objects = |report: &Report| {
-        let sites = report.sites().filter(|it| it.text("function") != "finalize");
+        let sites = report
+            .sites()
+            .filter(|it| it.text("function") != "finalize");
         sites.map(|site| site.number("objects")).sum::<u64>()
     };
     assert_eq!(objects(&report), objects(&quick));
@@ -57,7 +59,8 @@ fn scenes(before: &str, [get, grow, put]: [&str; 3], after: &str) -> Scratch {
 fn check_scenes(scratch: &Scratch, options: &str) {
     let report = check(scratch, "scenes.c", options);
     let own = |file: &str| ["scenes.c", "lists.c"].iter().any(|it| file.ends_with(it));
-    let sites = report.sites().filter(|site| own(site.text("file")));
-    // The last is the buffer of stdout.
-    assert_eq!(sites.map(|site| site.number("objects")).sum::<u64>(), 180 + 1);
+    let sites = report
+        .sites()
+        .filter(|site| own(site.text("file")) && site.text("function") != "main");
+    assert_eq!(sites.map(|site| site.number("objects")).sum::<u64>(), 180);
 }

@@ -13,7 +13,8 @@ fn arena(flags: &str) -> Scratch {
 fn free_lists_in_the_program_or_a_library() {
     let entries = ["list_malloc(n)", "list_realloc(p,n)", "list_free(p)"];
     let options = "--allocator alloc=list_malloc,realloc=list_realloc,free=list_free";
-    let declared = "echo 'void *list_malloc(long), *list_realloc(void *, long), list_free(void *);' >l.h";
+    let declared =
+        "echo 'void *list_malloc(long), *list_realloc(void *, long), list_free(void *);' >l.h";
     for flags in ["-c", "-c -DCHUNKS", "-shared -fPIC -s -DCHUNKS"] {
         let before = format!(
             "{declared} && gcc -O2 -fno-inline {flags} '-DNAME(f)=list_##f' -o lists.o \"$HERE/lists.c\" \
@@ -39,10 +40,14 @@ fn the_pools_of_apr() {
 
 #[test]
 fn the_small_objects_of_python() {
-    let scratch = Scratch::default();
+    // The interpreter's executable has these functions inlined; its library calls them.
+    let scratch = built(
+        "echo 'int Py_BytesMain(); int main(int n, char **v) { return Py_BytesMain(n, v); }' | \
+         gcc -x c -o python - $(x86_64-linux-gnu-python3-config --embed --ldflags)",
+    );
     let objects = |options: &str| {
         let script = format!(
-            "\"$STACKABLE\" run -o out {options} -- /usr/bin/python3 -S -c \
+            "\"$STACKABLE\" run -o out {options} -- ./python -S -c \
              'print(sum(len(str(n)) for n in range(100000)))'"
         );
         assert_eq!(scratch.sh(&script).success().text(), "488890\n");
@@ -62,7 +67,13 @@ fn by_hand_and_through_cargo() {
         "LD_PRELOAD=$(\"$STACKABLE\" shim) STACKABLE_OUTPUT=out STACKABLE_ALLOCATOR='{ARENA}' ./case"
     );
     scratch.sh(&script).success();
-    assert_eq!(scratch.report(["out"]).site_of("drops_it").number("objects"), 40);
+    assert_eq!(
+        scratch
+            .report(["out"])
+            .site_of("drops_it")
+            .number("objects"),
+        40
+    );
 
     scratch.write("Cargo.toml", "[package]\nname = 'app'\nedition = '2021'\n");
     scratch.write(
@@ -92,15 +103,39 @@ fn what_is_missed_is_said() {
         assert_eq!(scratch.report(["out"]).warnings(), ["missed-allocator"]);
     };
     let scratch = arena("-O2");
-    warns(&scratch, "alloc=arena_taek", "arena_taek, which was not found");
-    warns(&scratch, "alloc=arena_take", "arena_take was asked for an impossible size");
-    warns(&arena("-O2 -s"), ARENA, "arena_reset, arena_take, which was not found");
-    warns(&arena("-O2 -Dnoipa=used"), ARENA, "inlined or specialised arena_reset");
-    warns(&arena("-O2 -Dnoipa=used -g0"), ARENA, "arena_take, which was never called");
+    warns(
+        &scratch,
+        "alloc=arena_taek",
+        "arena_taek, which was not found",
+    );
+    warns(
+        &scratch,
+        "alloc=arena_take",
+        "arena_take was asked for an impossible size",
+    );
+    warns(
+        &arena("-O2 -s"),
+        ARENA,
+        "arena_reset, arena_take, which was not found",
+    );
+    warns(
+        &arena("-O2 -Dnoipa=used"),
+        ARENA,
+        "inlined or specialised arena_reset",
+    );
+    warns(
+        &arena("-O2 -Dnoipa=used -g0"),
+        ARENA,
+        "arena_take, which was never called",
+    );
 
     let unsound = "\"$STACKABLE\" run --allocator 'alloc=arena_take(pool)' -- ./case";
-    scratch.sh(unsound).exited(2).said("which argument is the size");
-    let by_hand = "LD_PRELOAD=$(\"$STACKABLE\" shim) STACKABLE_OUTPUT=hand STACKABLE_ALLOCATOR=x ./case";
+    scratch
+        .sh(unsound)
+        .exited(2)
+        .said("which argument is the size");
+    let by_hand =
+        "LD_PRELOAD=$(\"$STACKABLE\" shim) STACKABLE_OUTPUT=hand STACKABLE_ALLOCATOR=x ./case";
     scratch.sh(by_hand).success();
     assert_eq!(scratch.report(["hand"]).warnings(), ["missed-allocator"]);
 }

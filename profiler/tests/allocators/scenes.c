@@ -44,6 +44,9 @@ CALLED void grown_and_dropped(void) {
 }
 
 int main(void) {
+#ifdef GC_INIT
+    GC_INIT();
+#endif
     for (int i = 0; i < 100; i++) freed_here();
     for (int i = 0; i < 10; i++) freed_by_caller();
     for (int i = 0; i < 50; i++) dropped();

@@ -24,12 +24,8 @@ fn built(compiler: &str, source: &str) -> Scratch {
 }
 
 #[test]
-fn an_allocator_that_is_linked_in() {
-    for flags in [
-        "-DENTRY=malloc",
-        "-DENTRY=mi_malloc",
-        "-DENTRY=je_malloc -s",
-    ] {
+fn an_allocator_that_is_linked_in_and_unknown_or_stripped() {
+    for flags in ["-DENTRY=rpmalloc", "-DENTRY=je_malloc -s"] {
         let scratch = built(&format!("gcc -fno-builtin {flags}"), "pool.c");
         assert_warned(&scratch, "./app", "own-malloc", "the system's allocator");
     }

@@ -25,7 +25,7 @@ mod wrappers;
 #[cfg(test)]
 mod tests;
 
-use crate::{Error, Placements, Profile, REPORT_FORMAT, Report};
+use crate::{Collected, Error, Placements, Profile, REPORT_FORMAT, Report};
 use catalogue::Catalogue;
 pub(crate) use catalogue::users_calls;
 use chains::Chains;
@@ -134,11 +134,12 @@ fn study(
         visit(&found);
     }
 
+    let collected = Collected::sum(profiles.iter().map(|Profile(run)| run.collected));
     let names = catalogue.names.values().iter().filter(|_| options.stacks);
     Ok(Report {
         format: REPORT_FORMAT,
         command: processes::command(&chosen, profiles),
-        summary: summary::summary(&sites, &tallies, counted),
+        summary: summary::summary(&sites, &tallies, counted, collected),
         homes: indexes::homes(&sites),
         sources,
         sites,

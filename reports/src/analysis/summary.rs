@@ -2,10 +2,15 @@
 
 use super::histograms::{Sizes, lifetime_bins};
 use super::tallies::Tallies;
-use crate::{Share, Site, Summary};
+use crate::{Collected, Share, Site, Summary};
 
 /// `counted` says whether every process counted references.
-pub fn summary(sites: &[Site], tallies: &Tallies<'_>, counted: bool) -> Summary {
+pub fn summary(
+    sites: &[Site],
+    tallies: &Tallies<'_>,
+    counted: bool,
+    collector: Option<Collected>,
+) -> Summary {
     let total = |count: fn(&Site) -> u64| sites.iter().map(count).sum::<u64>();
     let (objects, bytes) = (total(|site| site.objects), total(|site| site.bytes));
     let collectible = objects - total(|site| site.alive_at_exit);
@@ -46,6 +51,7 @@ pub fn summary(sites: &[Site], tallies: &Tallies<'_>, counted: bool) -> Summary 
                 |site| site.advice.conservative,
             )
         }),
+        collector,
         optimistic: share(|site| site.optimistic, |_| true),
     }
 }

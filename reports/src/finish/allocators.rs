@@ -35,9 +35,11 @@ pub fn out_of_sight(process: &Process, places: &Places<'_>, diversions: &[Divers
         return 0;
     };
     // What became of the entries that the shim found is told apart.
-    let found = || (diversions.iter()).filter(|it| it.address.is_some_and(|at| at.module == program));
+    let found =
+        || (diversions.iter()).filter(|it| it.address.is_some_and(|at| at.module == program));
     if found().next().is_some() {
-        let is_unknown = |name: &str| ENTRIES.contains(&name) && found().all(|it| it.symbol != name);
+        let is_unknown =
+            |name: &str| ENTRIES.contains(&name) && found().all(|it| it.symbol != name);
         return blind::LINKED_ALLOCATOR * u8::from(image.defines(is_unknown));
     }
     // The name of each function from the allocating one outward, as far as they are the program's.

@@ -2,15 +2,15 @@
 
 use super::modules::{Loaded, Modules};
 use super::places::Address;
-use crate::Defect;
 use crate::profile::{Missed, Why};
 use crate::recording::Recording;
 use crate::symbols::{DebugInfo, DebugSections, demangle};
+use crate::{Collected, Defect};
 use rustc_hash::FxHashSet;
 use stackable_format::Sighting;
 
-/// The entries, other than those that the user names, that are compiled with the program's code.
-const REPLACEMENTS: [&str; 3] = ["_Zn", "_Zd", "__rust_"];
+/// How the symbols of `operator new` and `operator delete` start.
+const OPERATORS: [&str; 2] = ["_Zn", "_Zd"];
 
 /// A [`stackable_format::Diversion`] of any process.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -43,6 +43,17 @@ pub fn gather(recording: &Recording, loaded: &[Loaded]) -> Result<Vec<Diversion>
     Ok(all.into_iter().collect())
 }
 
+/// A forked child's figures include its parent's, and so are left out.
+pub fn collected(recording: &Recording) -> Option<Collected> {
+    let started = (recording.processes.iter()).filter(|it| it.process.forked == 0);
+    Collected::sum(started.map(|records| {
+        records.collected.map(|it| Collected {
+            bytes_seen: it.seen,
+            bytes_total: it.total,
+        })
+    }))
+}
+
 /// The functions some of whose calls were not seen, in order.
 pub fn missed(all: &[Diversion], modules: &Modules) -> Vec<Missed> {
     let mut missed = reported(all);
@@ -50,7 +61,7 @@ pub fn missed(all: &[Diversion], modules: &Modules) -> Vec<Missed> {
     let entries: FxHashSet<Address> = diverted().filter_map(|it| it.address).collect();
     for module in modules.ids() {
         let suspects: Vec<_> = diverted()
-            .filter(|it| it.is_named || REPLACEMENTS.iter().any(|at| it.symbol.starts_with(at)))
+            .filter(|it| it.is_named || OPERATORS.iter().any(|at| it.symbol.starts_with(at)))
             .filter_map(|it| Some((it, it.address.filter(|at| at.module == module)?.offset)))
             .collect();
         let Some(image) = suspects.first().and_then(|_| modules.image(module)) else {
@@ -63,7 +74,11 @@ pub fn missed(all: &[Diversion], modules: &Modules) -> Vec<Missed> {
             let offset = image.function(at).map_or(at, |range| range.start);
             !entries.contains(&Address { module, offset })
         };
-        for (suspect, offset) in suspects {
+        // The shim may have diverted the function that an operator calls, which has other callers.
+        let is_itself = |(it, at): &(&Diversion, u64)| {
+            it.is_named || image.name(*at).is_some_and(|name| name == it.symbol)
+        };
+        for (suspect, offset) in suspects.into_iter().filter(is_itself) {
             let copies = debug.as_ref().and_then(|it| it.inlined_copies(offset));
             if copies.unwrap_or_default().iter().any(is_outside) {
                 missed.push(Missed {

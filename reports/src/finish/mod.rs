@@ -106,6 +106,7 @@ pub fn finish(mut recording: Recording, written: Option<SystemTime>) -> Result<R
         places: named,
         processes,
         sources: Vec::new(),
+        collected: diversions::collected(&recording),
         missed: diversions::missed(&diversions, &modules),
     };
     run.sources = excerpts::excerpts(&run, &modules);

@@ -9,11 +9,12 @@ mod lines;
 mod processes;
 mod tables;
 
+use crate::Collected;
 use crate::analysis::as_merged;
+use crate::profile::Missed;
 use crate::profile::{Run, validate};
 use crate::{Error, Profile};
 use processes::Groups;
-use crate::profile::Missed;
 use std::collections::BTreeSet;
 use tables::Tables;
 
@@ -28,6 +29,7 @@ pub struct Merger {
     groups: Groups,
     lost_processes: u32,
     missed: BTreeSet<Missed>,
+    collected: Option<Collected>,
 }
 
 impl Merger {
@@ -54,6 +56,7 @@ impl Merger {
 
     fn absorb(&mut self, run: &Run) {
         self.lost_processes = self.lost_processes.saturating_add(run.lost_processes);
+        self.collected = Collected::sum([self.collected, run.collected]);
         self.missed.extend(run.missed.iter().cloned());
         let numbers = self.tables.absorb(run);
         for (process, merged) in run.processes.iter().zip(as_merged(run)) {
@@ -66,6 +69,7 @@ impl Merger {
     pub fn finish(self) -> Result<Profile, Error> {
         let run = self.first.unwrap_or_else(|| Run {
             lost_processes: self.lost_processes,
+            collected: self.collected,
             missed: self.missed.into_iter().collect(),
             processes: self.groups.into_processes(),
             ..self.tables.into_run()

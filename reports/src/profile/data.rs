@@ -3,7 +3,7 @@
 //! Every `u32` that names something is an index, which `validate` has checked.
 
 use super::Launch;
-use crate::End;
+use crate::{Collected, End};
 use serde::{Deserialize, Serialize};
 use stackable_format::{Ending, Escape, Event, LIFETIME_CLASSES, Role, Stop};
 
@@ -45,6 +45,9 @@ pub struct Run {
     /// So is this.
     #[serde(skip)]
     pub missed: Vec<Missed>,
+    /// And this.
+    #[serde(skip)]
+    pub collected: Option<Collected>,
 }
 
 /// An allocator's function, some or all of whose calls were not seen.

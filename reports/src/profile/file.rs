@@ -49,7 +49,10 @@ pub fn encode(run: &Run, mut writer: impl Write) -> io::Result<()> {
     writer.write_all(&VERSION.to_le_bytes())?;
     let mut encoder = zstd::Encoder::new(writer, COMPRESSION_LEVEL)?;
     encoder.include_checksum(true)?;
-    encoder.write_all(&postcard::to_stdvec(&(run, &run.sources, &run.missed)).map_err(io::Error::other)?)?;
+    encoder.write_all(
+        &postcard::to_stdvec(&(run, &run.sources, &run.missed, &run.collected))
+            .map_err(io::Error::other)?,
+    )?;
     encoder.finish()?.flush()
 }
 
@@ -74,6 +77,7 @@ pub fn decode(bytes: &[u8]) -> Result<Run, Defect> {
     };
     run.sources = later_table(&mut rest)?;
     run.missed = later_table(&mut rest)?;
+    run.collected = later_table(&mut rest)?;
     Ok(run)
 }
 

@@ -6,8 +6,8 @@ pub mod writer;
 
 use crate::Defect;
 use stackable_format::{
-    Births, CHUNK_MAGIC, ChunkHeader, Context, Diversion, Edge, Fate, FileHeader, MAGIC, Module, NativeCall,
-    PAGE, Process, Record, RecordHeader, Sizes, Span, Stop, VERSION, Witness,
+    Births, CHUNK_MAGIC, ChunkHeader, Collected, Context, Diversion, Edge, Fate, FileHeader, MAGIC,
+    Module, NativeCall, PAGE, Process, Record, RecordHeader, Sizes, Span, Stop, VERSION, Witness,
 };
 use std::collections::BTreeMap;
 use zerocopy::FromBytes;
@@ -37,6 +37,7 @@ pub struct Records {
     pub spans: Vec<Span>,
     pub fates: Vec<Fate>,
     pub native_calls: Vec<(NativeCall, String)>,
+    pub collected: Option<Collected>,
     pub diversions: Vec<(Diversion, String)>,
 }
 
@@ -121,6 +122,7 @@ impl Records {
             spans: Vec::new(),
             fates: Vec::new(),
             native_calls: Vec::new(),
+            collected: None,
             diversions: Vec::new(),
         })
     }
@@ -148,6 +150,7 @@ impl Records {
                 self.native_calls
                     .push((call, String::from_utf8_lossy(symbol).into_owned()));
             }
+            Collected::KIND => self.collected = Some(split(body)?.0),
             Diversion::KIND => {
                 let (diversion, symbol) = split(body)?;
                 (self.diversions).push((diversion, String::from_utf8_lossy(symbol).into_owned()));

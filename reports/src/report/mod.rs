@@ -102,6 +102,27 @@ pub struct Summary {
     pub conservative: Option<Share>,
     /// What is stackable if native code keeps nothing.
     pub optimistic: Share,
+    /// How much of a garbage collector's work was seen, in all the processes that reached exit.
+    pub collector: Option<Collected>,
+}
+
+/// Bytes as a garbage collector counts them: each block with the size that it was rounded up to,
+/// and again whenever a `realloc` moved it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, serde::Deserialize)]
+pub struct Collected {
+    /// Those of the objects that were seen.
+    pub bytes_seen: u64,
+    /// The collector's own total.
+    pub bytes_total: u64,
+}
+
+impl Collected {
+    pub(crate) fn sum(all: impl IntoIterator<Item = Option<Collected>>) -> Option<Collected> {
+        all.into_iter().flatten().reduce(|sum, it| Collected {
+            bytes_seen: sum.bytes_seen.saturating_add(it.bytes_seen),
+            bytes_total: sum.bytes_total.saturating_add(it.bytes_total),
+        })
+    }
 }
 
 /// What the stackable sites amount to, under one assumption.

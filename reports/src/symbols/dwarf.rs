@@ -92,7 +92,10 @@ impl<'a> DebugInfo<'a> {
 
     /// An address in each inlined copy, within its unit, of the function that starts at `address`.
     pub fn inlined_copies(&self, address: u64) -> Option<Vec<u64>> {
-        let (unit, function) = (self.unit(address)?, self.calls(address).ok()?.first()?.entry?);
+        let (unit, function) = (
+            self.unit(address)?,
+            self.calls(address).ok()?.first()?.entry?,
+        );
         let origin = |entry: &gimli::DebuggingInformationEntry<'_, '_, Bytes<'a>>| {
             entry.attr_value(gimli::DW_AT_abstract_origin).ok()?
         };

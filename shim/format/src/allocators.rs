@@ -74,7 +74,9 @@ impl fmt::Display for Fault<'_> {
                 "`{name}` is repeated, or is not size, count, block, pool, out, size=BYTES or _"
             ),
             Fault::TooMany(part) => write!(to, "`{part}` names an argument after the sixth"),
-            Fault::Lacks(part, name) => write!(to, "`{part}` must say which argument is the {name}"),
+            Fault::Lacks(part, name) => {
+                write!(to, "`{part}` must say which argument is the {name}")
+            }
             Fault::NoAlloc => write!(to, "it has no alloc=SYMBOL"),
         }
     }

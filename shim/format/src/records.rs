@@ -437,6 +437,17 @@ record! {
     }
 }
 
+record! {
+    /// What a garbage collector had handed out when the process ended. Each block counts with the
+    /// size that the collector gave it, and again whenever a `realloc` moved it.
+    Collected = 11 {
+        /// The bytes of the blocks that the shim saw.
+        pub seen: u64,
+        /// The collector's own total.
+        pub total: u64,
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

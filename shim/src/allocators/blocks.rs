@@ -114,7 +114,9 @@ impl<T> Blocks<T> {
         let places: Vec<(usize, usize)> = match pool {
             Some(pool) => {
                 let source = Source { layer, pool };
-                let found = self.by_source.range((source, 0, 0)..(source, usize::MAX, 0));
+                let found = self
+                    .by_source
+                    .range((source, 0, 0)..(source, usize::MAX, 0));
                 found.map(|&(_, level, start)| (level, start)).collect()
             }
             None => (self.levels.iter().enumerate())

@@ -184,11 +184,7 @@ const MIMALLOC: Family = Family {
              heap_calloc|heap_mallocn|heap_alloc_new_n|heap_calloc_aligned|heap_calloc_aligned_at(_,count,size)",
         ),
         (AllocPages, 0, "pvalloc(size)"),
-        (
-            Text,
-            0,
-            "strdup|strndup|mbsdup|heap_strdup|heap_strndup()",
-        ),
+        (Text, 0, "strdup|strndup|mbsdup|heap_strdup|heap_strndup()"),
         (
             Realloc,
             0,
@@ -235,7 +231,11 @@ pub const BOEHM: Family = Family {
              generic_malloc_uncollectable|generic_or_special_malloc|debug_generic_or_special_malloc(size)",
         ),
         (AllocFinalized, 0, "finalized_malloc(size)"),
-        (Batch, 0, "malloc_many(size) generic_malloc_many(size,_,out)"),
+        (
+            Batch,
+            0,
+            "malloc_many(size) generic_malloc_many(size,_,out)",
+        ),
         (
             Text,
             POINTER_FREE,

@@ -33,7 +33,10 @@ pub fn listing(program: &mut Program, address: usize) -> Option<Vec<Instruction>
 pub fn reached_from(program: &mut Program, entries: &[usize]) -> Vec<usize> {
     let mut pending = VecDeque::from(entries.to_vec());
     let (mut seen, mut starts) = (FxHashSet::from_iter(entries.iter().copied()), Vec::new());
-    while let Some(address) = pending.pop_front().filter(|_| starts.len() < MOST_FUNCTIONS) {
+    while let Some(address) = pending
+        .pop_front()
+        .filter(|_| starts.len() < MOST_FUNCTIONS)
+    {
         let listing = listing(program, address).unwrap_or_default();
         let (Some(first), Some(last)) = (listing.first(), listing.last()) else {
             continue;
@@ -162,8 +165,10 @@ fn passed_on(listing: &[Instruction], arguments: Arguments) -> Option<(&Instruct
     let moved = |position: Option<u8>| match position {
         None => Some(None),
         // A register that the callee does not take may still hold a copy, but comes later.
-        _ => (ARGUMENTS.iter().position(|it| holds[it.number()] == position))
-            .map(|at| Some(at as u8)),
+        _ => (ARGUMENTS
+            .iter()
+            .position(|it| holds[it.number()] == position))
+        .map(|at| Some(at as u8)),
     };
     let arguments = Arguments {
         size: moved(arguments.size)?,

@@ -6,30 +6,90 @@ use super::events;
 use super::serve::Call;
 use super::thunk::Registers;
 use crate::frames::walk::{self, Start};
+use crate::modules::Module;
 use crate::objects::record::traits::{POINTER_FREE, SPACED};
-use crate::references::counts;
-use crate::system::cells::Word;
+use crate::references::{counts, sharing};
+use crate::system::cells::{Link, Word};
 use crate::system::memory;
-use crate::{objects, status, thread};
+use crate::{objects, recording, status, thread};
+use stackable_format::Collected;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// The kinds `GC_I_PTRFREE` and `GC_I_NORMAL`.
 const POINTER_FREE_KIND: libc::c_int = 0;
 const NORMAL_KIND: usize = 1;
 
-/// The address of `GC_gc_no`, or 0.
-pub static COLLECTIONS: Word = Word::new(0);
+/// The addresses of what a collector offers besides its entries; 0 for what it lacks.
+#[derive(Clone, Copy, Default)]
+pub struct Collector {
+    interior: usize,
+    collections: usize,
+    size: usize,
+    total: usize,
+}
+
+/// The process's collector.
+pub static CURRENT: Link<Collector> = Link::none();
+/// The bytes of the blocks that were seen, counted as the collector counts them.
+static SEEN: Word = Word::new(0);
+
+impl Collector {
+    pub fn new(address: impl Fn(&str) -> Option<usize>) -> Collector {
+        let address = |name| address(name).unwrap_or(0);
+        Collector {
+            interior: address("GC_all_interior_pointers"),
+            collections: address("GC_gc_no"),
+            size: address("GC_size"),
+            total: address("GC_get_total_bytes"),
+        }
+    }
+
+    pub fn lies_in(&self, module: &Module) -> bool {
+        module.range.contains(&self.size)
+    }
+}
 
 /// How many collections there have been, if there is a collector.
 pub fn collections() -> Option<usize> {
+    let counter = CURRENT.get().map(|it| it.collections).filter(|&at| at != 0);
     // SAFETY: the collector's public counter, a word.
-    (COLLECTIONS.get() != 0).then(|| unsafe { memory::read(COLLECTIONS.get()) })
+    counter.map(|at| unsafe { memory::read(at) })
+}
+
+/// Calls one of the collector's functions that take no lock and change nothing.
+#[inline(always)]
+fn ask(function: usize, argument: usize) -> Option<usize> {
+    // SAFETY: it is there, takes at most that argument, and returns a size.
+    let call = || unsafe { std::mem::transmute::<usize, extern "C" fn(usize) -> usize>(function) };
+    (function != 0).then(|| call()(argument))
+}
+
+/// Adds a new block, unless it is null, to those seen.
+#[inline(always)]
+pub fn account(call: &Call, start: usize) {
+    let size = (start != 0).then(|| ask(call.entry.allocator.collector.size, start));
+    match size.flatten() {
+        Some(size) if sharing::has_threads() => _ = SEEN.0.fetch_add(size, Relaxed),
+        Some(size) => SEEN.set(SEEN.get() + size),
+        None => {}
+    }
+}
+
+/// At exit, records what was seen beside the collector's own total. A forked child has its parent's
+/// in both.
+pub fn record_totals() {
+    if let Some(total) = CURRENT.get().and_then(|it| ask(it.total, 0)) {
+        let (seen, total) = (SEEN.get() as u64, total as u64);
+        recording::add(Collected { seen, total }, &[]);
+    }
 }
 
 /// The collector adds a byte to each object if, and only if, it honours interior pointers.
 #[inline(always)]
 fn adds_byte(allocator: &Allocator) -> bool {
+    let setting = allocator.collector.interior;
     // SAFETY: the collector's public setting, an int.
-    allocator.interior != 0 && unsafe { memory::read::<libc::c_int>(allocator.interior) } != 0
+    setting != 0 && unsafe { memory::read::<libc::c_int>(setting) } != 0
 }
 
 /// The traits that a block has from the collector's settings and from its kind.
@@ -41,7 +101,8 @@ pub fn traits(call: &Call) -> u8 {
         _ => false,
     };
     let is_pointer_free = has_kind && call.arguments[1] as libc::c_int == POINTER_FREE_KIND;
-    (SPACED * u8::from(adds_byte(call.entry.allocator))) | (POINTER_FREE * u8::from(is_pointer_free))
+    (SPACED * u8::from(adds_byte(call.entry.allocator)))
+        | (POINTER_FREE * u8::from(is_pointer_free))
 }
 
 /// Serves a batch of one, as the collector itself may. The program then comes back for each object
@@ -77,6 +138,7 @@ pub fn batch(call: &Call, registers: &mut Registers) {
         block.traits &= !SPACED;
     }
     events::born(call, block, out);
+    account(call, start);
 }
 
 /// `arguments` has a bit for each. A null finalizer only takes one away.

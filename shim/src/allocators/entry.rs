@@ -1,6 +1,7 @@
 //! What is known of a diverted function while the program runs.
 
 use super::catalogue::{Action, Kind};
+use super::collector::Collector;
 use crate::system::cells::Flag;
 use stackable_format::allocators::Arguments;
 use std::sync::OnceLock;
@@ -14,8 +15,7 @@ pub struct Allocator {
     pub traits: u8,
     /// Its functions, by their sorted starts, if it is linked into watched code.
     pub code: OnceLock<Vec<usize>>,
-    /// A collector's `GC_all_interior_pointers`, or 0.
-    pub interior: usize,
+    pub collector: Collector,
     /// The original of a collector's `GC_malloc_kind`.
     pub of_kind: OnceLock<usize>,
 }

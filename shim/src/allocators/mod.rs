@@ -47,7 +47,6 @@ pub struct Allocators {
     findings: Vec<Finding>,
     /// The first modules have been searched, and there may be objects.
     is_settled: bool,
-    has_collector: bool,
     has_heap: bool,
 }
 
@@ -89,8 +88,11 @@ impl Allocators {
         (self.diverted).retain(|function, _| !module.range.contains(function));
         let is_there = |code: &Vec<usize>| code.iter().any(|it| module.range.contains(it));
         (self.linked_in).retain(|allocator| !allocator.code.get().is_some_and(is_there));
-        if module.range.contains(&collector::COLLECTIONS.get()) {
-            collector::COLLECTIONS.set(0);
+        if collector::CURRENT
+            .get()
+            .is_some_and(|it| it.lies_in(module))
+        {
+            collector::CURRENT.set(None);
         }
     }
 
@@ -137,7 +139,7 @@ pub fn start(program: &mut Program) {
         shadow::refine(Grain::PACKED, true);
     } else if program.allocators.has_heap {
         shadow::refine(Grain::PACKED, false);
-    } else if program.allocators.has_collector && !shadow::is_packed() {
+    } else if collector::CURRENT.get().is_some() && !shadow::is_packed() {
         shadow::refine(Grain::COLLECTOR, false);
     }
     program.allocators.is_settled = true;
@@ -163,13 +165,8 @@ fn search_module(program: &mut Program, number: usize) {
 fn divert_exports(program: &mut Program) {
     let shim = program.modules[0].elf;
     let export = |name: &str| Some(shim.symbol(name.as_bytes())?.address());
-    let found = Found {
-        kind: Kind::Heap,
-        layer: HEAP_LAYER,
-        functions: search::members(&catalogue::C, export),
-        variables: [0; 2],
-    };
-    divert_all(program, 0, found);
+    let functions = search::members(&catalogue::C, export);
+    divert_all(program, 0, Found::new(Kind::Heap, HEAP_LAYER, functions));
 }
 
 fn divert_all(program: &mut Program, number: usize, found: Found) {
@@ -183,7 +180,7 @@ fn divert_all(program: &mut Program, number: usize, found: Found) {
             _ => 0,
         },
         code: OnceLock::new(),
-        interior: found.variables[0],
+        collector: found.collector,
         of_kind: OnceLock::new(),
     });
     // Once there are objects, the shadow is as it is.
@@ -196,8 +193,14 @@ fn divert_all(program: &mut Program, number: usize, found: Found) {
     let is_linked_in = matches!(role, Role::Watched | Role::Named);
     let mut changes = Vec::new();
     if is_linked_in && fits {
-        let native = found.functions.iter().filter(|it| it.action != Action::Reset);
-        let native: Vec<usize> = native.map(|function| function.address).collect();
+        let native = found
+            .functions
+            .iter()
+            .filter(|it| it.action != Action::Reset);
+        let native: Vec<usize> = native
+            .map(|function| function.address)
+            .chain(found.internals)
+            .collect();
         let code = (allocator.code).get_or_init(|| code::reached_from(program, &native));
         let is_own = |start: &usize| {
             code.binary_search(start).is_ok() && program.allocators.entry(*start).is_none()
@@ -219,7 +222,11 @@ fn divert_all(program: &mut Program, number: usize, found: Found) {
             is_diverted.then_some(Sighting::Diverted),
             function.trouble.or(refused),
         ];
-        for sighting in sightings.into_iter().flatten().filter(|_| role != Role::Shim) {
+        for sighting in sightings
+            .into_iter()
+            .flatten()
+            .filter(|_| role != Role::Shim)
+        {
             (program.allocators).note(Finding::of_function(function, place, sighting));
         }
     }
@@ -232,10 +239,7 @@ fn divert_all(program: &mut Program, number: usize, found: Found) {
     match found.kind {
         Kind::Heap => program.allocators.has_heap = true,
         Kind::Pool => pools::start(),
-        Kind::Collector => {
-            program.allocators.has_collector = true;
-            collector::COLLECTIONS.set(found.variables[1]);
-        }
+        Kind::Collector => collector::CURRENT.set(Some(&allocator.collector)),
     }
 }
 
@@ -247,10 +251,13 @@ fn divert_one(
     function: &Function,
 ) -> Option<(usize, [u8; 5])> {
     let (role, address) = (program.modules[number].role, function.address);
-    if function.named.is_some() && registers::stack_words_read(program, address) > thunk::STACK_WORDS {
+    if function.named.is_some()
+        && registers::stack_words_read(program, address) > thunk::STACK_WORDS
+    {
         return None;
     }
-    let is_watched = function.action == Action::Reset && role == Role::Watched && status::counting();
+    let is_watched =
+        function.action == Action::Reset && role == Role::Watched && status::counting();
     let original = match role {
         Role::Shim => next::definition(&function.symbol)?,
         _ => divert::original(program, address, is_watched)?,

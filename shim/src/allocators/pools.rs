@@ -159,7 +159,11 @@ fn settle(thread: &mut Thread, source: Source, block: Block, enter: Option<Enter
         let held = Held {
             range,
             source,
-            value: if enter.is_some() { place } else { Place::Nowhere },
+            value: if enter.is_some() {
+                place
+            } else {
+                Place::Nowhere
+            },
         };
         if let (Some(enter), Some(start)) = (enter, held.value.address(block.start)) {
             enter(thread, Block { start, ..block });

@@ -2,11 +2,13 @@
 
 use super::catalogue::{self, Action, Family, Kind};
 use super::code;
+use super::collector::Collector;
 use super::entry::HEAP_LAYER;
 use super::symbols::{self, Mapped, Match};
 use crate::modules::Module;
 use crate::program::Program;
 use crate::settings::settings;
+use iced_x86::Mnemonic;
 use rustc_hash::FxHashMap;
 use stackable_format::allocators::{Arguments, Signature};
 use stackable_format::{Role, Sighting};
@@ -25,8 +27,21 @@ pub struct Found {
     pub kind: Kind,
     pub layer: u32,
     pub functions: Vec<Function>,
-    /// A collector's `GC_all_interior_pointers` and `GC_gc_no`, or zeros.
-    pub variables: [usize; 2],
+    pub collector: Collector,
+    /// Other functions of its own, which it may call through pointers.
+    pub internals: Vec<usize>,
+}
+
+impl Found {
+    pub fn new(kind: Kind, layer: u32, functions: Vec<Function>) -> Found {
+        Found {
+            kind,
+            layer,
+            functions,
+            collector: Collector::default(),
+            internals: Vec::new(),
+        }
+    }
 }
 
 pub struct Function {
@@ -114,12 +129,14 @@ pub fn each_allocator(
     let address = |name: &str| by_name.get(name.as_bytes()).copied();
     let has = |family: &Family| markers(family).any(|marker| address(&marker).is_some());
     let (replacements, is_allocator) = (replacements(module), module.role == Role::Allocator);
-    let found = |kind, layer, functions| Found {
-        kind,
-        layer,
-        functions,
-        variables: ["GC_all_interior_pointers", "GC_gc_no"]
-            .map(|name| address(name).filter(|_| kind == Kind::Collector).unwrap_or(0)),
+    let found = |kind, layer, functions| {
+        let mut found = Found::new(kind, layer, functions);
+        if kind == Kind::Collector {
+            found.collector = Collector::new(address);
+            let own = symbols.iter().filter(|it| it.0.starts_with(b"GC_"));
+            found.internals = own.map(|it| it.1).collect();
+        }
+        found
     };
 
     let mut has_heap = false;
@@ -171,7 +188,9 @@ fn named_functions(description: &'static str, symbols: &[(&[u8], usize)]) -> Vec
 /// Whether every block comes straight from an entry that is seen anyway.
 fn only_wraps(program: &mut Program, functions: &[Function]) -> bool {
     let shim = program.modules[0].elf;
-    let exports = members(&catalogue::C, |name| Some(shim.symbol(name.as_bytes())?.address()));
+    let exports = members(&catalogue::C, |name| {
+        Some(shim.symbol(name.as_bytes())?.address())
+    });
     let is_entry = |program: &Program, function: usize| {
         let exported = exports.iter().find(|it| it.address == function);
         let action = exported.map(|it| it.action);
@@ -185,9 +204,11 @@ fn only_wraps(program: &mut Program, functions: &[Function]) -> bool {
 /// A replacement is compiled with the program, and so is at the optimiser's mercy.
 fn look_closer(program: &mut Program, functions: &mut [Function], symbols: &[(&[u8], usize)]) {
     let contains = |name: &[u8], part: &[u8]| name.windows(part.len()).any(|it| it == part);
-    let has_rust_method = symbols.iter().any(|(name, _)| {
-        contains(name, b"GlobalAlloc") && contains(name, b"5alloc1") && !contains(name, b"System")
-    });
+    let has_method = |method: &[u8]| {
+        let of_trait = symbols.iter().filter(|it| contains(it.0, b"GlobalAlloc"));
+        let mut own = of_trait.filter(|it| !contains(it.0, b"System"));
+        own.any(|(name, _)| name.ends_with(method) || contains(name, &[method, b"17h"].concat()))
+    };
     let own: Vec<usize> = functions.iter().map(|it| it.address).collect();
     for function in functions {
         let inner = code::see_through(program, function.address, function.arguments);
@@ -195,13 +216,16 @@ fn look_closer(program: &mut Program, functions: &mut [Function], symbols: &[(&[
             (function.address, function.arguments) = inner;
         }
         // Linkers and compilers merge functions that do nothing.
-        let is_empty = code::listing(program, function.address).is_some_and(|it| it.len() == 1);
+        let is_empty = code::listing(program, function.address)
+            .is_some_and(|it| it.len() == 1 && it[0].mnemonic() == Mnemonic::Ret);
         let names = symbols.iter().filter(|it| it.1 == function.address);
         if !code::reads_size(program, function.address, function.arguments)
             || is_empty && function.symbol == "__rust_dealloc" && names.count() > 1
         {
             function.trouble = Some(Sighting::Refused);
-        } else if function.symbol == "__rust_alloc" && !has_rust_method {
+        } else if function.symbol == "__rust_alloc" && !has_method(b"5alloc")
+            || function.symbol == "__rust_dealloc" && !has_method(b"7dealloc")
+        {
             function.trouble = Some(Sighting::Inlined);
         }
     }

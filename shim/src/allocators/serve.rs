@@ -40,6 +40,7 @@ pub fn serve(entry: &Entry, registers: &mut Registers, caller: Start) {
     if entry.named.is_some() {
         findings::note_once(entry, &entry.was_called, Sighting::Called);
     }
+    let before = registers.other_results(entry);
     let old = call.argument(entry.arguments.block);
     match entry.action {
         _ if call.is_inner && entry.allocator.kind == Kind::Collector => call.forward(registers),
@@ -62,9 +63,9 @@ pub fn serve(entry: &Entry, registers: &mut Registers, caller: Start) {
         Action::Collects | Action::Resize => call.forward(registers),
         _ => call.allocate(registers),
     }
-    // A block's address left here could be taken for a result of the function that called.
-    if entry.named.is_none() && registers.arguments[2] != call.arguments[2] {
-        registers.arguments[2] = 0;
+    // What the user's functions return is not known.
+    if entry.named.is_none() {
+        registers.clear_changed(entry, before);
     }
 }
 
@@ -121,7 +122,8 @@ impl Call<'_> {
     #[inline(always)]
     pub fn block(&self, start: usize, size: usize) -> Block {
         let entry = self.entry;
-        let is_misread = size >= IMPOSSIBLE_SIZE && start != 0 && entry.allocator.kind == Kind::Pool;
+        let is_misread =
+            size >= IMPOSSIBLE_SIZE && start != 0 && entry.allocator.kind == Kind::Pool;
         if is_misread {
             findings::note_once(entry, &entry.was_misread, Sighting::Misread);
         }
@@ -150,6 +152,7 @@ impl Call<'_> {
             _ => self.size(),
         };
         events::born(self, self.block(start, size), out);
+        collector::account(self, start);
         if self.entry.action == Action::AllocFinalized {
             collector::keep(self.caller, [start]);
         }
@@ -169,5 +172,8 @@ impl Call<'_> {
             _ => self.block(registers.rax, size),
         };
         events::finish_move(self, moving, old, block);
+        if block.start != old {
+            collector::account(self, block.start);
+        }
     }
 }

@@ -96,7 +96,11 @@ fn path(symbol: &[u8]) -> Vec<&[u8]> {
     }
     // Rust ends a path with a hash.
     names.pop_if(|last| last.len() == 17 && last.starts_with(b"h"));
-    if rest.starts_with(b"E") { names } else { Vec::new() }
+    if rest.starts_with(b"E") {
+        names
+    } else {
+        Vec::new()
+    }
 }
 
 /// How a symbol bears on a function that the user named.

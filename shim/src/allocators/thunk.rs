@@ -11,7 +11,7 @@ use std::mem::MaybeUninit;
 
 #[repr(C, align(16))]
 pub struct Registers {
-    vectors: MaybeUninit<[u128; 16]>,
+    vectors: [MaybeUninit<u128>; 16],
     /// `rdi`, `rsi`, `rdx`, `rcx`, `r8` and `r9`.
     pub arguments: [usize; 6],
     pub rax: usize,
@@ -80,7 +80,6 @@ unsafe extern "C" fn enter<const VECTORS: u8>() {
         "lea rdx, [rbp + 16]",
         "mov rcx, [rbp]",
         "call {entered}",
-        // A block's address left in one of these could be taken for a result of the caller's.
         "xorps xmm0, xmm0",
         "xorps xmm1, xmm1",
         transfer!(load "rsp"),
@@ -125,6 +124,28 @@ unsafe extern "C" fn resume<const VECTORS: u8>(_: &mut Registers, function: usiz
 }
 
 impl Registers {
+    /// `rdx`, `xmm0` and `xmm1`, in which a function may return a reference as it may in `rax`.
+    #[inline(always)]
+    pub fn other_results(&self, entry: &Entry) -> (usize, [u128; 2]) {
+        // SAFETY: the vectors have been stored if the entry is linked in.
+        let vector = |number: usize| unsafe { self.vectors[number].assume_init() };
+        let vectors = entry.is_linked_in.then(|| [vector(0), vector(1)]);
+        (self.arguments[2], vectors.unwrap_or_default())
+    }
+
+    /// Clears those that the original has changed, and so cannot be relied on. An address left
+    /// there could be taken for a result of the function that called.
+    #[inline(always)]
+    pub fn clear_changed(&mut self, entry: &Entry, before: (usize, [u128; 2])) {
+        let now = self.other_results(entry);
+        if now.0 != before.0 {
+            self.arguments[2] = 0;
+        }
+        for number in (0..2).filter(|&number| now.1[number] != before.1[number]) {
+            self.vectors[number].write(0);
+        }
+    }
+
     /// Calls one of the allocator's functions with these, and takes what it leaves.
     #[inline(always)]
     pub fn call(&mut self, entry: &Entry, function: usize, caller: Start) {

@@ -2,8 +2,8 @@
 
 use super::allocator::{allocate, born, free as release, reallocate};
 use super::{Call, with_caller};
-use crate::objects::life::Block;
 use crate::allocators::MALLOC_TRAITS;
+use crate::objects::life::Block;
 use crate::objects::witness;
 use crate::references::barrier;
 use crate::system::memory::{self, PAGE};

@@ -63,7 +63,9 @@ pub fn role(facts: &Facts) -> Role {
             .any(|start| name.starts_with(start.as_bytes()))
     {
         Role::Runtime
-    } else if !facts.is_program && (facts.serves_malloc || is_allocator || (facts.defines)("GC_malloc")) {
+    } else if !facts.is_program
+        && (facts.serves_malloc || is_allocator || (facts.defines)("GC_malloc"))
+    {
         Role::Allocator
     } else if facts.named_native {
         Role::Named

@@ -2,8 +2,8 @@
 
 use super::deaths;
 use super::graph::{self, Graph};
-use crate::frames::stacks;
 use crate::allocators::collector;
+use crate::frames::stacks;
 use crate::objects::record::marks;
 use crate::objects::store::{self, Known};
 use crate::thread::Thread;

@@ -96,8 +96,13 @@ impl Marks {
         while let Some(object) = self.pending.pop() {
             revival::if_dead(thread, object);
             if object.is_live() && !object.is(traits::POINTER_FREE) {
+                let was_linked = !object.is(traits::SPACED | traits::COLLECTED);
                 readable.each_word(object.start()..object.end(), |address, value| {
-                    self.word(address, value, Kind::NearAllocator)
+                    let kind = match was_linked && address == object.start() {
+                        true => Kind::Link,
+                        false => Kind::NearAllocator,
+                    };
+                    self.word(address, value, kind)
                 });
             }
         }
@@ -130,7 +135,7 @@ impl Marks {
             return;
         }
         // An allocator's stores are not counted, and no other native code has had the object.
-        if (kind == Kind::WithAllocator || self.is_in_pool(address))
+        if (matches!(kind, Kind::WithAllocator | Kind::Link) || self.is_in_pool(address))
             && !object.is_from_glibc()
             && !object.is_pinned()
             && !object.has((doubt::HANDED | doubt::NATIVE_REACH).into())

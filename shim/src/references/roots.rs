@@ -95,6 +95,8 @@ pub enum Kind {
     NearAllocator,
     /// It may hold the data of an allocator that is linked in, and that allocator's objects.
     WithAllocator,
+    /// The first word of a block without a header, which may still be its free list's link.
+    Link,
     /// The frames of `exit` itself. They hold the program's saved registers, among much that ended
     /// frames left behind, so they keep only what a running frame may still hold.
     Exiting,

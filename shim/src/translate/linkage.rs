@@ -113,7 +113,9 @@ impl Program {
         let number = self.known(branch.ip() as usize)?;
         let module = &mut self.modules[number];
         let near = Some(branch.near_branch_target() as usize).filter(|&target| target != 0);
-        let slot = module.fixed_slot(branch).or_else(|| module.stub_slot(near?));
+        let slot = module
+            .fixed_slot(branch)
+            .or_else(|| module.stub_slot(near?));
         match slot.map(|slot| module.binding(slot)) {
             Some(Binding::Bound(function)) => Some(function),
             Some(Binding::Lazy { name, .. }) => self.predict(name).map(|found| found.0),

@@ -34,6 +34,11 @@ pub fn headline(page: &mut Page, report: &Report) {
         number(summary.collectible),
     );
     page.paragraph(BOLD, &format!("{}{ending}: {totals}", report.command));
+    if let Some(collector) = summary.collector {
+        let [seen, total] = [collector.bytes_seen, collector.bytes_total].map(bytes);
+        let text = format!("In the collector's own rounded sizes, that is {seen} of its {total}.");
+        page.paragraph(DIM, &text);
+    }
     notes(
         page,
         report.notes.iter().filter(|note| note.kind.is_grave()),
