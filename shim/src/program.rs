@@ -24,7 +24,8 @@ pub struct Program {
     pub natives: Natives,
     pub targets: Targets,
     pub summaries: Summaries,
-    trampolines: &'static Trampolines,
+    /// They depend on the allocators, and so are built once the first modules are known.
+    trampolines: Option<&'static Trampolines>,
     last_module: u32,
 }
 
@@ -60,17 +61,24 @@ pub fn start() -> Option<()> {
         natives: Natives::default(),
         targets: Targets::default(),
         summaries: Summaries::default(),
-        trampolines: Box::leak(Box::new(Trampolines::build()?)),
+        trampolines: None,
         last_module: 0,
     };
     PROGRAM.with(|state| *state = Some((stack, program)));
     with(|program| {
-        let shim = program.adopt(start as *const () as usize, true)?;
+        let shim = program.list(start as *const () as usize, true)?;
+        for elf in Elf::all() {
+            if program.known(elf.dynamic()).is_none() {
+                program.list(elf.dynamic(), true);
+            }
+        }
+        let found = allocators::survey(program);
+        program.trampolines = Some(Box::leak(Box::new(Trampolines::build()?)));
+        (0..program.modules.len()).for_each(|number| program.equip(number));
         if status::counting() {
             program.targets = Targets::new(program.modules[shim].area.as_mut()?)?;
         }
-        Elf::all().for_each(|elf| _ = program.adopt(elf.dynamic(), true));
-        allocators::start(program);
+        allocators::start(program, found);
         Some(())
     })?
 }
@@ -117,10 +125,26 @@ impl Program {
         if let Some(number) = self.known(address) {
             return Some(number);
         }
+        let number = self.list(address, unused)?;
+        self.equip(number);
+        if unused {
+            allocators::adopt(self, number);
+        }
+        Some(number)
+    }
+
+    /// Adds the module that holds `address` to those known.
+    fn list(&mut self, address: usize, unused: bool) -> Option<usize> {
         let mut found = FoundObject::default();
         next::find_object(address, &mut found).then_some(())?;
         self.last_module += 1;
-        let mut module = Module::new(self.last_module, &found, unused);
+        (self.modules).push(Module::new(self.last_module, &found, unused));
+        Some(self.modules.len() - 1)
+    }
+
+    /// Gives a module its area and its patches.
+    fn equip(&mut self, number: usize) {
+        let module = &mut self.modules[number];
         let text: usize = module
             .segments(libc::PT_LOAD, libc::PF_X)
             .map(|each| each.range.len())
@@ -132,8 +156,8 @@ impl Program {
             Role::Shim if status::counting() => 8 << 20,
             _ => (text / 2).min(64 << 20) + (64 << 10),
         };
-        module.area = Area::near(&module.range, size, self.trampolines);
-        if translated && translate::entries::patch(&mut module).is_none() {
+        module.area = (self.trampolines).and_then(|it| Area::near(&module.range, size, it));
+        if translated && translate::entries::patch(module).is_none() {
             module.role = Role::Untranslatable;
         }
         if matches!(module.role, Role::Named | Role::Untranslatable) {
@@ -146,12 +170,6 @@ impl Program {
         if self.targets.has_generated {
             self.targets.forget_all();
         }
-        self.modules.push(module);
-        let number = self.modules.len() - 1;
-        if unused {
-            allocators::adopt(self, number);
-        }
-        Some(number)
     }
 
     /// Forgets the module that had this link map, if there is one: the loader has unloaded it.

@@ -23,8 +23,8 @@ fn mimalloc() {
     for entries in [
         ["mi_malloc(n)", "mi_realloc(p,n)", "mi_free(p)"],
         [
-            "mi_heap_calloc(mi_heap_get_default(),n/4,4)",
-            "mi_reallocn(p,2,n/2)",
+            "mi_calloc_aligned(n/4,4,16)",
+            "mi_heap_reallocn(mi_heap_get_default(),p,2,n/2)",
             "mi_free_size(p,n)",
         ],
     ] {

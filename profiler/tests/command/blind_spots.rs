@@ -32,22 +32,26 @@ fn an_allocator_that_is_linked_in_and_unknown_or_stripped() {
 }
 
 #[test]
-fn a_global_allocator_in_rust_unless_it_calls_malloc() {
-    for flags in ["-g", "-O -Clto", "-O -Cstrip=symbols"] {
+fn an_inlined_global_allocator_in_rust_unless_it_calls_malloc() {
+    for (flags, warning) in [
+        ("-O", "missed-allocator"),
+        ("-O -Clto", "own-malloc"),
+        ("-O -Cstrip=symbols", "own-malloc"),
+    ] {
         let build = |kind| {
             built(
                 &format!("rustc --edition=2021 {flags} --cfg={kind}"),
                 "pool.rs",
             )
         };
-        assert_warned(&build("pool"), "./app", "own-malloc", "#[global_allocator]");
+        assert_warned(&build("pool"), "./app", warning, "#[global_allocator]");
         assert_not_warned(&build("forwarding"), "./app");
     }
 }
 
 #[test]
 fn threads_do_not_hide_a_global_allocator() {
-    let scratch = built("rustc --edition=2021 -O --cfg=pool", "pool.rs");
+    let scratch = built("rustc --edition=2021 -O -Clto --cfg=pool", "pool.rs");
     assert_warned(
         &scratch,
         "./app thread",

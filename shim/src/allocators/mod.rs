@@ -45,9 +45,6 @@ pub struct Allocators {
     /// Those that are linked into watched code.
     linked_in: Vec<&'static Allocator>,
     findings: Vec<Finding>,
-    /// The first modules have been searched, and there may be objects.
-    is_settled: bool,
-    has_heap: bool,
 }
 
 impl Allocators {
@@ -114,8 +111,8 @@ fn described(text: &str) -> impl Iterator<Item = (Verb, Signature<'_>)> {
     description::parse(text).into_iter().flatten()
 }
 
-/// Diverts the allocators of the first modules, and makes the shadow fit them.
-pub fn start(program: &mut Program) {
+/// Finds the allocators of the first modules, and makes the shadow fit them.
+pub fn survey(program: &mut Program) -> Vec<Found> {
     for text in &settings().allocators {
         let allocators = &mut program.allocators;
         if description::parse(text).is_err() {
@@ -130,46 +127,46 @@ pub fn start(program: &mut Program) {
             pools::start();
         }
     }
-    // Libraries come last among the modules, and the program's allocators may rest on theirs.
+    // The program's allocators may rest on those of its libraries, which come after it.
+    let mut found = Vec::new();
     for number in (0..program.modules.len()).rev() {
-        search_module(program, number);
+        search::add_allocators(program, number, &mut found);
     }
-    if pools::exist() {
-        divert_exports(program);
+    let has = |kind| found.iter().any(|it| it.kind == kind);
+    if pools::exist() || has(Kind::Pool) {
+        pools::start();
         shadow::refine(Grain::PACKED, true);
-    } else if program.allocators.has_heap {
+        found.push(exports(program));
+    } else if has(Kind::Heap) {
         shadow::refine(Grain::PACKED, false);
-    } else if collector::CURRENT.get().is_some() && !shadow::is_packed() {
+    } else if has(Kind::Collector) && !shadow::is_packed() {
         shadow::refine(Grain::COLLECTOR, false);
     }
-    program.allocators.is_settled = true;
+    found
 }
 
-/// Diverts the allocators of a module that has just been loaded, and none of whose code has run.
+/// Diverts allocators in modules none of whose code has run.
+pub fn start(program: &mut Program, found: Vec<Found>) {
+    found.into_iter().for_each(|it| divert_all(program, it));
+}
+
+/// The same for a module that has just been loaded.
 pub fn adopt(program: &mut Program, number: usize) {
-    if program.allocators.is_settled {
-        search_module(program, number);
-    }
-}
-
-fn search_module(program: &mut Program, number: usize) {
-    let role = program.modules[number].role;
-    if matches!(role, Role::Watched | Role::Named | Role::Allocator) {
-        search::each_allocator(program, number, |program, found| {
-            divert_all(program, number, found)
-        });
-    }
+    let mut found = Vec::new();
+    search::add_allocators(program, number, &mut found);
+    start(program, found);
 }
 
 /// A pool may lie in a block from `malloc`, so those must be in the table of blocks too.
-fn divert_exports(program: &mut Program) {
+fn exports(program: &Program) -> Found {
     let shim = program.modules[0].elf;
     let export = |name: &str| Some(shim.symbol(name.as_bytes())?.address());
     let functions = search::members(&catalogue::C, export);
-    divert_all(program, 0, Found::new(Kind::Heap, HEAP_LAYER, functions));
+    Found::new(0, Kind::Heap, HEAP_LAYER, functions)
 }
 
-fn divert_all(program: &mut Program, number: usize, found: Found) {
+fn divert_all(program: &mut Program, found: Found) {
+    let number = found.module;
     let role = program.modules[number].role;
     let allocator = forever(Allocator {
         kind: found.kind,
@@ -183,9 +180,9 @@ fn divert_all(program: &mut Program, number: usize, found: Found) {
         collector: found.collector,
         of_kind: OnceLock::new(),
     });
-    // Once there are objects, the shadow is as it is.
-    let fits = !program.allocators.is_settled
-        || match found.kind {
+    // A module that is loaded late finds the shadow as it is.
+    let fits = role != Role::Untranslatable
+        && match found.kind {
             Kind::Heap => shadow::is_packed(),
             Kind::Pool => pools::exist(),
             Kind::Collector => true,
@@ -236,10 +233,8 @@ fn divert_all(program: &mut Program, number: usize, found: Found) {
     if divert::write(&program.modules[number], &changes).is_none() {
         status::stop(stackable_format::Stop::Code);
     }
-    match found.kind {
-        Kind::Heap => program.allocators.has_heap = true,
-        Kind::Pool => pools::start(),
-        Kind::Collector => collector::CURRENT.set(Some(&allocator.collector)),
+    if found.kind == Kind::Collector {
+        collector::CURRENT.set(Some(&allocator.collector));
     }
 }
 

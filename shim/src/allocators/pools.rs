@@ -107,7 +107,7 @@ fn end(thread: &mut Thread, local: &Local, call: &Call, held: Held<Place>, by_na
     }
     if status::counting() && !matches!(held.value, Place::InPlace) {
         walk::at_event(thread, local, call.caller);
-        bulk::clear(thread, call.caller.slot(), held.range);
+        bulk::clear(thread, thread.stack, call.caller.slot(), held.range);
     }
 }
 

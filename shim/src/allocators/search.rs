@@ -24,6 +24,7 @@ const FIRST_NAMED_LAYER: u32 = 4;
 
 /// An allocator in one module.
 pub struct Found {
+    pub module: usize,
     pub kind: Kind,
     pub layer: u32,
     pub functions: Vec<Function>,
@@ -33,8 +34,9 @@ pub struct Found {
 }
 
 impl Found {
-    pub fn new(kind: Kind, layer: u32, functions: Vec<Function>) -> Found {
+    pub fn new(module: usize, kind: Kind, layer: u32, functions: Vec<Function>) -> Found {
         Found {
+            module,
             kind,
             layer,
             functions,
@@ -112,13 +114,12 @@ fn has_marker(module: &Module, file: Option<&Mapped>) -> bool {
         || (markers.iter()).any(|marker| module.elf.symbol(marker.as_bytes()).is_some())
 }
 
-/// Hands each of a module's allocators to `divert`, those that others may rest on first.
-pub fn each_allocator(
-    program: &mut Program,
-    number: usize,
-    mut divert: impl FnMut(&mut Program, Found),
-) {
+/// Adds a module's allocators to those found so far, which they may rest on.
+pub fn add_allocators(program: &mut Program, number: usize, all: &mut Vec<Found>) {
     let (module, named) = (&program.modules[number], &settings().allocators);
+    if !matches!(module.role, Role::Watched | Role::Named | Role::Allocator) {
+        return;
+    }
     let file = (module.is_program() || !named.is_empty()).then(|| Mapped::open(&module.path));
     let file = file.flatten();
     if named.is_empty() && !has_marker(module, file.as_ref()) {
@@ -130,7 +131,7 @@ pub fn each_allocator(
     let has = |family: &Family| markers(family).any(|marker| address(&marker).is_some());
     let (replacements, is_allocator) = (replacements(module), module.role == Role::Allocator);
     let found = |kind, layer, functions| {
-        let mut found = Found::new(kind, layer, functions);
+        let mut found = Found::new(number, kind, layer, functions);
         if kind == Kind::Collector {
             found.collector = Collector::new(address);
             let own = symbols.iter().filter(|it| it.0.starts_with(b"GC_"));
@@ -144,22 +145,22 @@ pub fn each_allocator(
         has_heap |= family.kind == Kind::Heap;
         let mut functions = members(family, address);
         functions.retain(|it| !(is_allocator && it.action == Action::Collects));
-        divert(program, found(family.kind, HEAP_LAYER, functions));
+        all.push(found(family.kind, HEAP_LAYER, functions));
     }
     for (description, layer) in named.iter().zip(FIRST_NAMED_LAYER..) {
         let functions = named_functions(description, &symbols);
-        divert(program, found(Kind::Pool, layer, functions));
+        all.extend((!functions.is_empty()).then(|| found(Kind::Pool, layer, functions)));
     }
     for &(family, layer) in replacements.iter().filter(|it| has(it.0)) {
         let mut functions = members(family, address);
         let is_c = layer == REPLACEMENTS[0].1;
         if has_heap && (is_c || is_allocator) {
-            divert(program, found(Kind::Heap, HEAP_LAYER, functions));
-        } else if is_c || !only_wraps(program, &functions) {
+            all.push(found(Kind::Heap, HEAP_LAYER, functions));
+        } else if is_c || !only_wraps(program, &functions, all) {
             if !is_c {
                 look_closer(program, &mut functions, &symbols);
             }
-            divert(program, found(family.kind, layer, functions));
+            all.push(found(family.kind, layer, functions));
         }
     }
 }
@@ -186,14 +187,16 @@ fn named_functions(description: &'static str, symbols: &[(&[u8], usize)]) -> Vec
 }
 
 /// Whether every block comes straight from an entry that is seen anyway.
-fn only_wraps(program: &mut Program, functions: &[Function]) -> bool {
+fn only_wraps(program: &mut Program, functions: &[Function], others: &[Found]) -> bool {
     let shim = program.modules[0].elf;
     let exports = members(&catalogue::C, |name| {
         Some(shim.symbol(name.as_bytes())?.address())
     });
     let is_entry = |program: &Program, function: usize| {
-        let exported = exports.iter().find(|it| it.address == function);
-        let action = exported.map(|it| it.action);
+        let mut entries = (exports.iter()).chain(others.iter().flat_map(|it| &it.functions));
+        let action = entries
+            .find(|it| it.address == function)
+            .map(|it| it.action);
         let action = action.or_else(|| Some(program.allocators.entry(function)?.action));
         action.is_some_and(|action| action != Action::Free)
     };
