@@ -51,11 +51,11 @@ fn an_inlined_global_allocator_in_rust_unless_it_calls_malloc() {
 
 #[test]
 fn threads_do_not_hide_a_global_allocator() {
-    let scratch = built("rustc --edition=2021 -O -Clto --cfg=pool", "pool.rs");
+    let scratch = built("rustc --edition=2021 -O --cfg=pool", "pool.rs");
     assert_warned(
         &scratch,
         "./app thread",
-        "own-malloc",
+        "missed-allocator",
         "#[global_allocator]",
     );
 }

@@ -25,7 +25,7 @@ use std::ops::Range;
 enum Place {
     /// The block is an allocator's own, and no object.
     Nowhere,
-    InPlace,
+    AtBlock,
     Aside(Box<[usize; 2]>),
 }
 
@@ -37,7 +37,7 @@ impl Place {
     fn address(&self, start: usize) -> Option<usize> {
         match self {
             Place::Nowhere => None,
-            Place::InPlace => Some(start),
+            Place::AtBlock => Some(start),
             Place::Aside(spot) => Some(spot.as_ptr() as usize),
         }
     }
@@ -81,7 +81,7 @@ pub fn for_exit_scan() -> (Vec<Known>, Vec<usize>) {
 }
 
 fn set_aside(thread: &mut Thread, held: &mut Held<Place>) {
-    if let (Place::InPlace, Some(object)) = (&held.value, object(held)) {
+    if let (Place::AtBlock, Some(object)) = (&held.value, object(held)) {
         held.value = Place::aside();
         life::set_aside(thread, object, held.value.address(0).unwrap_or(0));
     }
@@ -105,7 +105,7 @@ fn end(thread: &mut Thread, local: &Local, call: &Call, held: Held<Place>, by_na
         (_, Some(address)) => events::death(thread, local, call, address),
         _ => {}
     }
-    if status::counting() && !matches!(held.value, Place::InPlace) {
+    if status::counting() && !matches!(held.value, Place::AtBlock) {
         walk::at_event(thread, local, call.caller);
         bulk::clear(thread, thread.stack, call.caller.slot(), held.range);
     }
@@ -119,7 +119,7 @@ fn make_room(
     source: Source,
 ) -> (usize, Place) {
     let (level, replaced) = blocks.make_room(range, source, |host| {
-        if let (Place::InPlace, Some(object)) = (&host.value, object(host)) {
+        if let (Place::AtBlock, Some(object)) = (&host.value, object(host)) {
             revival::if_dead(thread, object);
             set_aside(thread, host);
         }
@@ -147,7 +147,7 @@ fn make_room(
     }
     match blocks.first_in(level, range.start..cell + Grain::PACKED.bytes()) {
         Some(_) => (level, Place::aside()),
-        None => (level, Place::InPlace),
+        None => (level, Place::AtBlock),
     }
 }
 
@@ -227,7 +227,7 @@ pub struct Moving {
 
 pub fn begin_move(thread: &mut Thread, local: &Local, call: &Call, old: usize) -> Option<Moving> {
     let (_, held) = BLOCKS.with(|blocks| blocks.take(call.entry.allocator.layer, old))?;
-    if !matches!(held.value, Place::InPlace) && !call.is_inner {
+    if !matches!(held.value, Place::AtBlock) && !call.is_inner {
         // Its slots are not carried along.
         pin_contents(thread, held.range.clone());
     }
