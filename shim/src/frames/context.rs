@@ -5,9 +5,10 @@ use super::site::{ReturnSite, UNKNOWN};
 use crate::objects::tally::Tally;
 use crate::system::cells::{Half, Short, Word};
 use crate::system::memory;
+use crate::translate::registers::Registers;
 use crate::{program, recording, status};
 use rustc_hash::FxHashMap;
-use stackable_format::{self as format, NO_HOME, Stop};
+use stackable_format::{self as format, NO_HOME, Role, Stop};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 /// Past this many contexts in a process, new chains keep only their two ends.
@@ -159,7 +160,7 @@ impl Context {
 }
 
 /// The most calls that one look-up finds contexts for.
-pub const RUN: usize = 14;
+pub const RUN: usize = 13;
 const RECENT_RUNS: usize = 1 << 13;
 
 /// A hash of a run of nested calls and the context above them. It has 64 well-mixed bits, and is
@@ -181,12 +182,38 @@ impl RunKey {
     }
 }
 
-/// The ids of the contexts of such a run, innermost first. It takes one cache line.
+/// What is known of such a run. It takes one cache line.
 #[derive(Clone, Copy)]
 #[repr(C, align(64))]
-struct Run {
+pub struct Run {
     key: RunKey,
+    /// The ids of its contexts, innermost first.
     contexts: [u32; RUN],
+    /// How many of its frames, from the innermost on, would hand a new block up to one that uses it.
+    pub handing_up: u32,
+}
+
+impl Run {
+    #[inline(always)]
+    pub fn context(&self, number: usize) -> &'static Context {
+        by_id(self.contexts[number])
+    }
+}
+
+fn handing_up(sites: impl Iterator<Item = &'static ReturnSite>) -> u32 {
+    let mut found = 0;
+    for (number, site) in (0..).zip(sites) {
+        if site.live.contains(Registers::RAX)
+            && site.role == Some(Role::Watched)
+            && !site.is_native()
+        {
+            found = number;
+        }
+        if !site.hands_up {
+            break;
+        }
+    }
+    found
 }
 
 /// One thread's edges of the tree. A fiber that changes threads brings its contexts along.
@@ -208,18 +235,18 @@ fn edge(parent: &Context, site: &ReturnSite, gap: bool) -> (usize, usize) {
 }
 
 impl Contexts {
-    /// The ids of the contexts of up to [`RUN`] nested calls below a frame whose callers are `parent`. Both
-    /// they and their sites are innermost first.
+    /// Up to [`RUN`] nested calls below a frame whose callers are `parent`, by their sites, innermost
+    /// first.
     #[inline(always)]
     pub fn run(
         &mut self,
         parent: &'static Context,
         key: RunKey,
-        sites: impl ExactSizeIterator<Item = &'static ReturnSite> + DoubleEndedIterator,
-    ) -> &[u32; RUN] {
+        sites: impl ExactSizeIterator<Item = &'static ReturnSite> + DoubleEndedIterator + Clone,
+    ) -> &Run {
         let place = key.0 as usize & self.recent.len().wrapping_sub(1);
         if self.recent.get(place).is_some_and(|run| run.key == key) {
-            return &self.recent[place].contexts;
+            return &self.recent[place];
         }
         self.remember(parent, key, sites)
     }
@@ -229,11 +256,12 @@ impl Contexts {
         &mut self,
         mut parent: &'static Context,
         key: RunKey,
-        sites: impl ExactSizeIterator<Item = &'static ReturnSite> + DoubleEndedIterator,
-    ) -> &[u32; RUN] {
+        sites: impl ExactSizeIterator<Item = &'static ReturnSite> + DoubleEndedIterator + Clone,
+    ) -> &Run {
         let mut run = Run {
             key,
             contexts: [0; RUN],
+            handing_up: handing_up(sites.clone()),
         };
         for (context, site) in run.contexts.iter_mut().zip(sites).rev() {
             parent = self.child(parent, site);
@@ -243,7 +271,7 @@ impl Contexts {
         self.recent.resize(wanted, run);
         let remembered = &mut self.recent[key.0 as usize % wanted];
         *remembered = run;
-        &remembered.contexts
+        remembered
     }
 
     /// The context of a call made in a frame whose callers are `parent`.

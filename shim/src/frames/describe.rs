@@ -1,5 +1,6 @@
 //! Learns about a return address that has not been seen before, and makes its stub.
 
+use super::handing_up::hands_up;
 use super::rule::Rule;
 use super::site::{ReturnSite, UNKNOWN};
 use crate::code::emit::{NEAR_JUMP, RETURN_MARKER};
@@ -67,6 +68,7 @@ pub fn return_site(program: &mut Program, address: usize) -> ReturnSite {
         place: module.place(original),
         function: function.unwrap_or(original),
         role: Some(module.role),
+        hands_up: module.role == Role::Watched && hands_up(original, |at| module.decode(at)),
         starts_fiber: !follows_call && exit != Exit::Signal,
         ..ReturnSite::unknown()
     };

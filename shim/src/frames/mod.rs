@@ -6,6 +6,7 @@
 pub mod context;
 mod describe;
 mod fold;
+mod handing_up;
 pub mod rule;
 pub mod site;
 pub mod stack;

@@ -28,6 +28,8 @@ pub struct ReturnSite {
     pub native_call: u16,
     /// It lies in a function of the runtime that keeps none of the blocks allocated beneath it.
     pub keeps_no_block: bool,
+    /// The code here returns a block that it is given, and makes no call.
+    pub hands_up: bool,
     /// The return registers that the code here may use.
     pub live: Registers,
     /// Those that it may return untouched.
@@ -53,6 +55,7 @@ impl ReturnSite {
             starts_fiber: false,
             native_call: 0,
             keeps_no_block: false,
+            hands_up: false,
             live: Registers::RETURNED,
             passed_on: Registers::NONE,
             patience: Byte::new(0),

@@ -1,7 +1,7 @@
 //! Brings the shadow stack up to date: unwinds as far as the first marked frame, ends the frames
 //! that are gone, and marks the new ones.
 
-use super::context::{self, CUT, Context, Contexts, RUN, RunKey};
+use super::context::{CUT, Context, RUN, Run, RunKey};
 use super::rule::Cursor;
 use super::site::{self, Found, ReturnSite, facts};
 use super::stack::{Frame, Stack};
@@ -201,26 +201,23 @@ fn synchronise(thread: &mut Thread, local: &Local, start: Start, least: usize) {
     local.stack.set(Some(thread.stack));
 }
 
-/// Marks a run of calls, innermost first, but for the first `spared`. They lie below a frame whose
-/// callers are `parent`. Returns the innermost call's context.
+/// Marks a run of calls, innermost first, but for the first `spared`.
 #[inline(always)]
-fn mark_run<const COUNTING: bool>(
-    stack: &Stack,
-    contexts: &mut Contexts,
-    parent: &'static Context,
-    calls: &[Walked],
-    key: RunKey,
-    spared: usize,
-) -> &'static Context {
-    let run = contexts.run(parent, key, calls.iter().map(|call| call.site.site()));
+fn mark_run<const COUNTING: bool>(stack: &Stack, run: &Run, calls: &[Walked], spared: usize) {
     let frames = (spared..calls.len().min(RUN)).rev().map(|number| {
         let Walked { slot, site } = calls[number];
         // SAFETY: the slot is a running frame's, and the stub goes on to the address it replaces.
         unsafe { memory::write(slot, site.mark()) };
-        (slot, site, context::by_id(run[number]))
+        (slot, site, run.context(number))
     });
     stack.push_all::<COUNTING>(frames);
-    context::by_id(run[0])
+}
+
+#[inline(always)]
+fn sites(
+    calls: &[Walked],
+) -> impl ExactSizeIterator<Item = &'static ReturnSite> + DoubleEndedIterator + Clone {
+    calls.iter().map(|call| call.site.site())
 }
 
 /// Marks `thread.walked` but for the innermost `spared`, and returns the innermost one's context.
@@ -236,13 +233,16 @@ fn mark(thread: &mut Thread, spared: usize) -> &'static Context {
             .iter()
             .fold(RunKey::below(context), |key, call| key.and(call.site));
         let spared = if number == 0 { spared } else { 0 };
-        context = mark_run(stack, &mut thread.contexts, context, calls, key, spared);
+        let run = thread.contexts.run(context, key, sites(calls));
+        mark_run(stack, run, calls, spared);
+        context = run.context(0);
     }
     stack.frame(1).becomes(facts::OUTERMOST);
     context
 }
 
-/// At a birth, marks every running frame. Returns the object's context and its depth.
+/// At a birth, marks every running frame but those that only hand the block up. Returns the object's
+/// context and its depth, which counts those too.
 #[inline(always)]
 pub fn at_birth<const COUNTING: bool>(
     thread: &mut Thread,
@@ -269,8 +269,9 @@ fn at_brief_birth<const COUNTING: bool, const WITH_RBP: bool>(
         (key, calls[number]) = (key.and(call.site), call)
     });
     let calls = &calls[..count.filter(|&count| count > 0)?];
-    let context = mark_run::<COUNTING>(stack, &mut thread.contexts, parent, calls, key, 1);
-    Some((context, stack.depth()))
+    let run = thread.contexts.run(parent, key, sites(calls));
+    mark_run::<COUNTING>(stack, run, calls, 1 + run.handing_up as usize);
+    Some((run.context(0), stack.depth() + run.handing_up))
 }
 
 #[inline(never)]

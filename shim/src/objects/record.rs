@@ -304,9 +304,12 @@ impl Known {
         let left_out = birth.depth.wrapping_sub(context.depth());
         self.birth.set(birth.time);
         self.count.set(1);
-        self.stamp.set(birth.depth);
+        // Frames below the innermost marked one are handing it up.
+        let home = birth.depth.min(stack.depth());
+        self.stamp.set(home);
         self.marks.set(marks::ALLOCATED);
-        self.traits.set(traits);
+        self.traits
+            .set(traits | (traits::RETURNED * u8::from(home < birth.depth)));
         self.left_out.set(left_out as u8);
         if left_out >= u8::MAX.into() {
             self.left_out.set(u8::MAX);

@@ -24,7 +24,7 @@ pub fn move_in(thread: &mut Thread, birth: Birth, context: &Context, site: Found
     let memory = block.start..block.start + block.size;
     object.begin(birth, context, stack, memory, traits);
     if !site.is_ordinary() {
-        born_in_native_code(stack, site, birth.depth, object);
+        born_in_native_code(stack, site, object.stamp.get(), object);
     }
     claim(thread, object, block.extent(), block.traits);
     stack.candidates.set_newest(object);

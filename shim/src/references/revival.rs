@@ -32,7 +32,8 @@ fn revive(thread: &mut Thread, object: Known) {
             let died = object.undate();
             // A record that it released may be a later object's by now.
             let was_there = |each: &Known| {
-                each.has(marks::ALLOCATED) && (each.tag() != object.tag() || each.birth.get() <= died)
+                each.has(marks::ALLOCATED)
+                    && (each.tag() != object.tag() || each.birth.get() <= died)
             };
             object.each_slot(|_, slot| {
                 if slot.get() & store::RELEASED != 0 {

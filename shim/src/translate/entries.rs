@@ -165,9 +165,8 @@ impl Module {
         let patches = &self.cache.patches;
         let is_before = |patch: &(usize, _)| patch.0 + PATCH <= range.start;
         let mut first = self.cache.last_patch.get();
-        if !(patches[..first].last().is_none_or(is_before)
-            && !patches.get(first).is_some_and(is_before))
-        {
+        let is_late = patches[..first].last().is_some_and(|last| !is_before(last));
+        if is_late || patches.get(first).is_some_and(is_before) {
             first = patches.partition_point(is_before);
             self.cache.last_patch.set(first);
         }
