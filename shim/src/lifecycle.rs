@@ -7,7 +7,7 @@ use crate::modules::elf::Elf;
 use crate::modules::next::{self, FoundObject, Next};
 use crate::objects::record::traits;
 use crate::objects::shadow::{self, Grain};
-use crate::objects::store;
+use crate::objects::{edges, store};
 use crate::references::{exit_scan, roots::Exit};
 use crate::settings::{Settings, settings};
 use crate::system::cells::{Flag, Half, Word};
@@ -86,6 +86,7 @@ fn start_hooks() -> Option<()> {
     context::start(table / 2)?;
     if status::counting() {
         store::start(table)?;
+        edges::start()?;
     }
     program::start()?;
     program::with(|program| program.announce(false));

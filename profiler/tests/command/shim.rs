@@ -83,3 +83,17 @@ fn an_existing_preload_stays() {
     assert!(outcome.text().starts_with("loaded\n"), "{}", outcome.text());
     assert_profiled(&scratch, "out");
 }
+
+/// Boehm's collector scans every module's data as roots, and sizes its heap by them.
+#[test]
+fn it_has_little_static_data() {
+    use object::{Object, ObjectSection, SectionKind};
+    let scratch = Scratch::new();
+    let file = fs::read(unpacked(&scratch, "cache")).unwrap();
+    let shim = object::File::parse(&*file).unwrap();
+    let data = shim.sections().filter(|section| {
+        [SectionKind::Data, SectionKind::UninitializedData].contains(&section.kind())
+    });
+    let bytes: u64 = data.map(|section| section.size()).sum();
+    assert!((1..256 << 10).contains(&bytes), "{bytes}");
+}

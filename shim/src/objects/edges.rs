@@ -10,6 +10,7 @@ use super::witness;
 use crate::frames::context::ID_BITS;
 use crate::recording;
 use crate::system::cells::Word;
+use crate::system::memory;
 use crate::thread::{Pace, Thread};
 use stackable_format::Edge;
 
@@ -21,13 +22,19 @@ const FULL: u32 = 64;
 #[repr(align(32))]
 struct Filter([Word; 4]);
 
-static FILTERS: [Filter; FILTER_COUNT] =
-    [const { Filter([const { Word::new(0) }; 4]) }; FILTER_COUNT];
+/// The address of the filters. They are no static, since a collector takes those for roots.
+static FILTERS: Word = Word::new(0);
+
+pub fn start() -> Option<()> {
+    FILTERS.set(memory::map_table(FILTER_COUNT * size_of::<Filter>())?);
+    Some(())
+}
 
 impl Filter {
     #[inline(always)]
     fn of(object: Known) -> &'static Filter {
-        &FILTERS[object.birth.get() % FILTER_COUNT]
+        // SAFETY: objects have records only after `start`, and zeros are an empty filter.
+        unsafe { &*(FILTERS.get() as *const Filter).add(object.birth.get() % FILTER_COUNT) }
     }
 
     /// The word and the two bits that stand for the context in a time of birth.
