@@ -144,12 +144,7 @@ impl Emitter {
 
     /// `test register, register`.
     pub fn test(&mut self, register: Register) {
-        let code = if register.is_gpr32() {
-            Code::Test_rm32_r32
-        } else {
-            Code::Test_rm64_r64
-        };
-        self.put(Instruction::with2(code, register, register));
+        self.put(Instruction::with2(Code::Test_rm64_r64, register, register));
     }
 
     /// Loads and tests the thread's shadow stack, which is null if the thread is lost.

@@ -77,9 +77,10 @@ fn unless_blank(emitter: &mut Emitter) -> Forward {
     let slots = shadow::blank_slots() as i64;
     let slot = MemoryOperand::with_base_index_scale_displ_size(RDX, RAX, 1, slots, 8);
     emitter.put(Instruction::with2(Code::Mov_r32_rm32, EAX, slot));
-    // A released slot is negative.
-    emitter.test(EAX);
-    emitter.forward(Code::Jg_rel8_64)
+    // As in `store::by_id`. A parent's record may describe memory that a child has used again.
+    let first_id = MemoryOperand::with_displ(std::ptr::from_ref(shadow::first_id()) as u64, 8);
+    emitter.put(Instruction::with2(Code::Cmp_r32_rm32, EAX, first_id));
+    emitter.forward(Code::Jge_rel8_64)
 }
 
 fn unless_small(emitter: &mut Emitter) -> Forward {

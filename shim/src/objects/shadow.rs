@@ -101,7 +101,7 @@ pub(super) type QuickCell = [Word; 2];
 
 /// Maps the tables.
 pub fn start(grain: Grain) -> Option<()> {
-    let below = CELLS_AT + ZONES;
+    let below = memory::PAGE + CELLS_AT + ZONES;
     let size = below + (size_of::<Word>() << (ADDRESS_BITS - REGION_BITS));
     TABLES.set(memory::map(0, size, libc::PROT_READ | libc::PROT_WRITE, libc::MAP_32BIT)? + below);
     refine(grain, false);
@@ -138,6 +138,12 @@ pub fn zones() -> usize {
 #[inline(always)]
 pub fn blank_slots() -> usize {
     zones() - CELLS_AT
+}
+
+/// Where generated code finds the lowest id of this process's objects.
+pub fn first_id() -> &'static Half {
+    // SAFETY: `start` has mapped a page below the tables.
+    unsafe { &*((blank_slots() - memory::PAGE) as *const Half) }
 }
 
 /// Whether `malloc` packs blocks without headers, as allocators other than glibc's do.

@@ -1,6 +1,7 @@
 //! The array of object records, and the ids that name them.
 
 use super::record::{Annex, Object, marks};
+use super::shadow;
 use crate::status;
 use crate::system::cells::{Half, Word};
 use crate::system::lock::{Latch, Lock};
@@ -40,8 +41,8 @@ pub fn start(length: usize) -> Option<()> {
         unsafe { memory::advise(&(start..start + length), libc::MADV_DONTDUMP) };
     }
     ANNEXES.set(annexes.wrapping_sub(records));
-    FIRST_ID.set((records / size_of::<Object>()) as u32);
-    NEXT_ID.set(FIRST_ID.get());
+    NEXT_ID.set((records / size_of::<Object>()) as u32);
+    forget_all();
     LAST_ID.set(((records + length) / size_of::<Object>() - 1) as u32);
     Some(())
 }
@@ -49,6 +50,7 @@ pub fn start(length: usize) -> Option<()> {
 /// In a forked child: every object so far is the parent's.
 pub fn forget_all() {
     FIRST_ID.set(NEXT_ID.get());
+    shadow::first_id().set(NEXT_ID.get());
     SPARE.with(Vec::clear);
 }
 

@@ -91,15 +91,15 @@ fn has_same_operand(load: &Instruction, store: &Instruction) -> bool {
 /// What `last`, the last instruction to write the vector that is stored, leaves in all of it.
 fn of_vector(last: &Instruction, store: &Instruction) -> Option<Provenance> {
     use Mnemonic::*;
-    let stored = store.memory_size().size();
-    if last.op_mask() != Register::None || last.op0_register().size() < stored.min(16) {
+    let is_wider = store.op1_register().size() > last.op0_register().size();
+    if last.op_mask() != Register::None {
         return None;
     }
     let [left, right] = [2, 1].map(|back| last.op_register(last.op_count().saturating_sub(back)));
     let is_low_lane = matches!(store.mnemonic(), Movsd | Vmovsd | Movq | Vmovq);
     match last.mnemonic() {
         // Only these leave the upper half of an AVX register as it was.
-        Pxor | Xorps | Xorpd if left == right && stored <= 16 => Some(Provenance::Zeros),
+        Pxor | Xorps | Xorpd if left == right && !is_wider => Some(Provenance::Zeros),
         Vpxor | Vxorps | Vxorpd if left == right => Some(Provenance::Zeros),
         Addsd | Subsd | Mulsd | Divsd | Sqrtsd | Cvtsi2sd | Cvtss2sd | Vaddsd | Vsubsd | Vmulsd
         | Vdivsd | Vsqrtsd | Vcvtsi2sd | Vfmadd132sd | Vfmadd213sd | Vfmadd231sd
@@ -111,7 +111,7 @@ fn of_vector(last: &Instruction, store: &Instruction) -> Option<Provenance> {
         | Vaddpd | Vsubpd | Vmulpd | Vdivpd | Vsqrtpd | Vaddps | Vsubps | Vmulps | Vdivps
         | Vsqrtps | Vfmadd132pd | Vfmadd213pd | Vfmadd231pd | Vfmadd132ps | Vfmadd213ps
         | Vfmadd231ps
-            if last.op0_register().size() >= stored =>
+            if !is_wider =>
         {
             Some(Provenance::Float)
         }
