@@ -22,12 +22,16 @@ pub fn write(file: Option<&Path>, bytes: &[u8]) -> Result<(), Failure> {
     };
     match result {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-            let place = file.unwrap_or(Path::new("stdout")).display();
-            Err(Failure::new(format!("cannot write to {place}: {error}"))
-                .cure("Name another file with -o."))
+            Err(cannot_write(file.unwrap_or(Path::new("stdout")), &error))
         }
         _ => Ok(()),
     }
+}
+
+/// For a file that `-o` named.
+pub fn cannot_write(path: &Path, error: &io::Error) -> Failure {
+    Failure::new(format!("cannot write to {}: {error}", path.display()))
+        .cure("Name another file with -o.")
 }
 
 /// Replaces the file only with a whole profile.

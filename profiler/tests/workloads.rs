@@ -1,15 +1,18 @@
-//! The benchmark's real, stripped programs, on small inputs: each prints what it prints alone, and
-//! its objects are found in its own code.
+//! The benchmark's real, stripped programs, on small inputs: each prints what it prints alone, under
+//! poison too, and its objects are found in its own code.
 
 pub mod support;
 #[path = "../benches/overhead/workloads/mod.rs"]
 pub mod workloads;
 
 use libtest_mimic::{Arguments, Failed, Trial};
+use serde_json::Value;
+use std::fs;
 use std::process::ExitCode;
 use support::{Outcome, STACKABLE, Scratch};
 use workloads::{WORKLOADS, Workload};
 
+/// The share of the usual input, unless `WORKLOAD_SCALE` gives another.
 const SCALE: f64 = 0.02;
 
 fn main() -> ExitCode {
@@ -23,7 +26,8 @@ fn main() -> ExitCode {
 
 fn check(workload: &Workload) -> Result<(), Failed> {
     let scratch = Scratch::default();
-    let prepared = workload.prepare(&scratch.path("inputs"), SCALE);
+    let scale = std::env::var("WORKLOAD_SCALE").map_or(Ok(SCALE), |it| it.parse())?;
+    let prepared = workload.prepare(&scratch.path("inputs"), scale);
     let output = |tool: &[&str]| {
         Outcome::of(prepared.command(tool).current_dir(scratch.path("")))
             .success()
@@ -45,6 +49,24 @@ fn check(workload: &Workload) -> Result<(), Failed> {
             "only {own_sites} sites are in {} with {mode:?}",
             workload.module
         );
+    }
+
+    for mode in [&[][..], &["--clusters", "--optimistic"]] {
+        let tool = [STACKABLE, "apply", "--poison", "-o", "applied.json", "out"];
+        assert!(
+            output(&[&tool, mode, &["--"]].concat()) == alone,
+            "poison changed its output with {mode:?}"
+        );
+        let applied: Value = serde_json::from_slice(&fs::read(scratch.path("applied.json"))?)?;
+        let served = &applied["served"];
+        println!(
+            "{mode:?}, of {} objects: {served}",
+            applied["with"]["objects"]
+        );
+        // xz has no stackable site.
+        let is_idle = workload.name == "xz" && mode.is_empty();
+        assert_eq!(served["released"] == 0, is_idle, "{served}");
+        assert_eq!(served["used_after_release"], 0);
     }
     Ok(())
 }

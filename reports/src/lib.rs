@@ -17,6 +17,7 @@
 
 mod align;
 mod analysis;
+pub mod apply;
 mod code;
 pub mod compare;
 mod error;

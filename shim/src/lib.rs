@@ -14,6 +14,7 @@ mod objects;
 mod program;
 mod recording;
 mod references;
+mod regions;
 mod settings;
 mod status;
 mod system;

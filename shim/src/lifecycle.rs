@@ -15,7 +15,7 @@ use crate::system::cold::on_stack;
 use crate::system::local::local;
 use crate::system::lock::{Latch, Lock};
 use crate::system::{heap, kernel, memory};
-use crate::{program, recording, status, thread};
+use crate::{program, recording, regions, status, thread};
 
 /// The process that is being recorded. A child of `vfork` shares this memory, but not this id.
 static PROCESS: Half = Half::new(0);
@@ -88,6 +88,7 @@ fn start_hooks() -> Option<()> {
         store::start(table)?;
         edges::start()?;
     }
+    regions::start(table)?;
     program::start()?;
     program::with(|program| program.announce(false));
     thread::watch_exits(thread_ends);
@@ -109,10 +110,11 @@ extern "C" fn thread_ends(_: *mut libc::c_void) {
 }
 
 /// Every lock, in the order in which they nest.
-fn latches() -> [&'static Latch; 8] {
+fn latches() -> [&'static Latch; 9] {
     [
         &SCAN.latch,
         pools::latch(),
+        regions::latch(),
         program::latch(),
         thread::latch(),
         stacks::latch(),
@@ -175,6 +177,7 @@ extern "C" fn in_child() {
     stacks::forget_all();
     store::forget_all();
     pools::forget_all();
+    regions::forget_all();
     thread::forget_all();
     PROCESS.set(kernel::process_id());
     if settings().only_child_of.is_none() {

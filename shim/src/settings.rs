@@ -8,6 +8,7 @@ use std::sync::OnceLock;
 #[derive(Default)]
 pub struct Settings {
     pub output: Vec<u8>,
+    pub plan: Vec<u8>,
     pub quick: bool,
     pub strict_native: bool,
     pub only_child_of: Option<u32>,
@@ -34,6 +35,7 @@ impl Settings {
             let text = || String::from_utf8_lossy(value);
             match str::from_utf8(name) {
                 Ok(names::OUTPUT) => settings.output = value.to_vec(),
+                Ok(stackable_format::plan::VARIABLE) => settings.plan = value.to_vec(),
                 Ok(names::QUICK) => settings.quick = value == b"1",
                 Ok(names::STRICT_NATIVE) => settings.strict_native = value == b"1",
                 Ok(names::ONLY_CHILD_OF) => settings.only_child_of = text().parse().ok(),

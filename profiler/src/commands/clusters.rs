@@ -70,9 +70,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Failure> {
     let report = scope.study(profiles, file, wanted, analyse)?;
     say_grave_notes(&report);
     let Some(clustering) = report.clustering.filter(|it| it.has_edges) else {
-        let cause = "the profile does not say which objects hold which: it is from a run with \
-                     --quick, or of format 1";
-        return Err(Failure::new(cause).cure("Run the program again, without --quick."));
+        return Err(no_edges());
     };
     let written = match arguments.format.or_else(|| Format::of_file(file?)) {
         Some(Format::Json) => compare::json(&clustering),
@@ -86,4 +84,11 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Failure> {
     };
     output::write(file, written.as_bytes())?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// Why a profile can have no clusters.
+pub fn no_edges() -> Failure {
+    let cause = "the profile does not say which objects hold which: it is from a run with \
+                     --quick, or of format 1";
+    Failure::new(cause).cure("Run the program again, without --quick.")
 }

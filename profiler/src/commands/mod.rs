@@ -1,6 +1,7 @@
 //! The command line: one module a command, each with its arguments and examples. Doc comments on
 //! arguments are the help text.
 
+mod apply;
 mod cargo;
 mod check;
 mod clusters;
@@ -55,6 +56,9 @@ pub enum Command {
     /// Find the sites whose objects live and die together, and could share an arena
     #[command(help_template = HELP, before_help = clusters::EXAMPLES)]
     Clusters(clusters::Arguments),
+    /// Run a program with the stackable sites of its profile served from regions
+    #[command(help_template = HELP, before_help = apply::EXAMPLES)]
+    Apply(apply::Arguments),
     /// Draw the sites of profiles as a flame graph, coloured by verdict
     #[command(help_template = HELP, before_help = flamegraph::EXAMPLES)]
     Flamegraph(flamegraph::Arguments),
@@ -95,6 +99,7 @@ impl Command {
             Command::Report(arguments) => report::run(arguments),
             Command::Explain(arguments) => explain::run(arguments),
             Command::Clusters(arguments) => clusters::run(arguments),
+            Command::Apply(arguments) => apply::run(arguments),
             Command::Flamegraph(arguments) => flamegraph::run(arguments),
             Command::Shim => shim::run(),
             Command::Cargo(arguments) => cargo::run(arguments),

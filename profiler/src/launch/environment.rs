@@ -2,7 +2,7 @@
 
 use super::Options;
 use crate::{shim, system};
-use stackable_format::settings;
+use stackable_format::{plan, settings};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::process::parent_id;
@@ -19,10 +19,11 @@ pub fn prepare(run: &Options, shim: Option<&Path>, recording: &Path) {
     let lines = |list: &[String]| (!list.is_empty()).then(|| list.join("\n").into());
     let variables = [
         (settings::OUTPUT, Some(recording.into())),
+        (plan::VARIABLE, None),
         (settings::QUICK, flag(run.quick)),
-        (settings::STRICT_NATIVE, flag(run.strict_native)),
-        (settings::NATIVE, lines(&run.native)),
-        (settings::ALLOCATOR, lines(&run.allocator)),
+        (settings::STRICT_NATIVE, flag(run.watching.strict_native)),
+        (settings::NATIVE, lines(&run.watching.native)),
+        (settings::ALLOCATOR, lines(&run.watching.allocator)),
         (
             settings::ONLY_CHILD_OF,
             run.no_children.then(|| process::id().to_string().into()),

@@ -5,12 +5,15 @@ mod destination;
 mod environment;
 mod options;
 mod program;
+mod replay;
 mod supervisor;
 mod survivors;
+mod trial;
 
 pub use destination::{earlier_name, resolve};
-pub use options::Options;
+pub use options::{Options, Watching};
 pub use program::check;
+pub use trial::Trial;
 
 use crate::failure::{CANNOT_RUN, Failure, LAUNCHER_FAILED, say};
 use crate::progress::Progress;
@@ -84,12 +87,7 @@ pub fn run(run: &Options, mut job: Job) -> Result<ExitCode, Failure> {
         })?;
     destination.publish();
     system::release_inherited_descriptors();
-    let status = supervisor::supervise(pid as libc::pid_t)
-        .map_err(|error| own(Failure::new(format!("lost sight of the program: {error}"))))?;
-
-    let exit = status
-        .signal()
-        .map_or(Exit::Status(status.code().unwrap_or(0)), Exit::Signal);
+    let exit = wait_for(pid)?;
     let command = Path::new(name)
         .file_name()
         .unwrap_or(name)
@@ -102,14 +100,27 @@ pub fn run(run: &Options, mut job: Job) -> Result<ExitCode, Failure> {
     {
         say(failure);
     }
-    Ok(ExitCode::from(match exit {
+    Ok(end_as(exit))
+}
+
+/// Stands in for the program until it ends.
+fn wait_for(pid: u32) -> Result<Exit, Failure> {
+    let status = supervisor::supervise(pid as libc::pid_t).map_err(|error| {
+        Failure::new(format!("lost sight of the program: {error}")).status(LAUNCHER_FAILED)
+    })?;
+    Ok((status.signal()).map_or(Exit::Status(status.code().unwrap_or(0)), Exit::Signal))
+}
+
+/// Dies by the program's signal, or returns its status.
+pub fn end_as(exit: Exit) -> ExitCode {
+    ExitCode::from(match exit {
         Exit::Status(status) => status as u8,
         Exit::Signal(signal) => {
             system::succumb_to(signal);
             // The first process of a container is immune to its own signals.
             128 + signal as u8
         }
-    }))
+    })
 }
 
 fn finish(

@@ -4,7 +4,7 @@ use clap::Args;
 use stackable_format::allocators;
 use std::path::PathBuf;
 
-#[derive(Debug, Args)]
+#[derive(Debug, Default, Args)]
 pub struct Options {
     /// The profile, or a folder for it; an earlier one becomes PROFILE.old [default: PROGRAM.PID.stackable]
     #[arg(short, long, value_name = "PROFILE")]
@@ -15,6 +15,19 @@ pub struct Options {
     /// Count no references: only free ends an object, and there is no conservative verdict
     #[arg(long, conflicts_with_all = ["native", "strict_native"])]
     pub quick: bool,
+    #[command(flatten)]
+    pub watching: Watching,
+    /// Record only the program, not the processes that it starts
+    #[arg(long)]
+    pub no_children: bool,
+    /// Keep no lines of source in the profile
+    #[arg(long)]
+    pub no_source: bool,
+}
+
+// What decides which objects are seen, and when they die.
+#[derive(Clone, Debug, Default, Args)]
+pub struct Watching {
     /// Leave modules unwatched whose file name or path matches
     #[arg(long, value_name = "GLOB", value_parser = one_line_glob)]
     pub native: Vec<String>,
@@ -28,12 +41,6 @@ pub struct Options {
     /// functions that take the same arguments with |. Give the option once for each allocator.
     #[arg(long, value_name = "FUNCTIONS", value_parser = allocator)]
     pub allocator: Vec<String>,
-    /// Record only the program, not the processes that it starts
-    #[arg(long)]
-    pub no_children: bool,
-    /// Keep no lines of source in the profile
-    #[arg(long)]
-    pub no_source: bool,
 }
 
 /// The shim gets one allocator a line.

@@ -50,6 +50,8 @@ pub fn collected(recording: &Recording) -> Option<Collected> {
         records.collected.map(|it| Collected {
             bytes_seen: it.seen,
             bytes_total: it.total,
+            collections: it.collections,
+            collection_milliseconds: Some(it.milliseconds).filter(|&it| it != u64::MAX),
         })
     }))
 }

@@ -21,6 +21,8 @@ mod tests;
 mod tree;
 mod witnesses;
 
+pub use diversions::collected;
+
 use crate::Defect;
 use crate::intern::Interner;
 use crate::profile::{Process, Run, blind};

@@ -5,6 +5,7 @@ pub mod format_1;
 pub mod writer;
 
 use crate::Defect;
+use stackable_format::plan::{Peaks, Served};
 use stackable_format::{
     Births, CHUNK_MAGIC, ChunkHeader, Collected, Context, Diversion, Edge, Fate, FileHeader, MAGIC,
     Module, NativeCall, PAGE, Process, Record, RecordHeader, Sizes, Span, Stop, VERSION, Witness,
@@ -38,6 +39,8 @@ pub struct Records {
     pub fates: Vec<Fate>,
     pub native_calls: Vec<(NativeCall, String)>,
     pub collected: Option<Collected>,
+    pub served: Vec<Served>,
+    pub peaks: Option<Peaks>,
     pub diversions: Vec<(Diversion, String)>,
 }
 
@@ -123,6 +126,8 @@ impl Records {
             fates: Vec::new(),
             native_calls: Vec::new(),
             collected: None,
+            served: Vec::new(),
+            peaks: None,
             diversions: Vec::new(),
         })
     }
@@ -150,6 +155,8 @@ impl Records {
                 self.native_calls
                     .push((call, String::from_utf8_lossy(symbol).into_owned()));
             }
+            Served::KIND => self.served.push(split(body)?.0),
+            Peaks::KIND => self.peaks = Some(split(body)?.0),
             Collected::KIND => self.collected = Some(split(body)?.0),
             Diversion::KIND => {
                 let (diversion, symbol) = split(body)?;

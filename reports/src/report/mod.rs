@@ -114,6 +114,10 @@ pub struct Collected {
     pub bytes_seen: u64,
     /// The collector's own total.
     pub bytes_total: u64,
+    /// How often it collected.
+    pub collections: u64,
+    /// How long that took, if it can tell.
+    pub collection_milliseconds: Option<u64>,
 }
 
 impl Collected {
@@ -121,6 +125,9 @@ impl Collected {
         all.into_iter().flatten().reduce(|sum, it| Collected {
             bytes_seen: sum.bytes_seen.saturating_add(it.bytes_seen),
             bytes_total: sum.bytes_total.saturating_add(it.bytes_total),
+            collections: sum.collections.saturating_add(it.collections),
+            collection_milliseconds: (sum.collection_milliseconds.zip(it.collection_milliseconds))
+                .map(|(sum, more)| sum.saturating_add(more)),
         })
     }
 }

@@ -23,6 +23,7 @@
 pub mod allocators;
 mod edges;
 pub mod format_1;
+pub mod plan;
 mod records;
 pub mod settings;
 

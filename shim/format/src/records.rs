@@ -445,6 +445,10 @@ record! {
         pub seen: u64,
         /// The collector's own total.
         pub total: u64,
+        /// How often it had collected.
+        pub collections: u64,
+        /// How long that had taken by its own clock; `u64::MAX` if it has none.
+        pub milliseconds: u64,
     }
 }
 

@@ -16,6 +16,8 @@ pub enum Action {
     Resize,
     Free,
     Reset,
+    /// It answers a question about a block. Only a process with regions has it diverted.
+    Asks,
     /// The rest are the collector's. This one's second argument is a kind.
     AllocKind,
     /// It returns a list of blocks; with `out`, of the kind in its second argument.
@@ -127,6 +129,7 @@ const JEMALLOC: Family = Family {
         (Realloc, 0, "rallocx(block,size)"),
         (Resize, 0, "xallocx(block,size)"),
         (Free, 0, "dallocx|sdallocx(block)"),
+        (Asks, 0, "sallocx|malloc_usable_size(block)"),
     ],
 };
 
@@ -151,6 +154,7 @@ const TCMALLOC: Family = Family {
     prefixes: &["tc_"],
     kind: Kind::Heap,
     rows: &[
+        (Asks, 0, "malloc_size(block)"),
         (
             Alloc,
             0,
@@ -184,6 +188,7 @@ const MIMALLOC: Family = Family {
              heap_calloc|heap_mallocn|heap_alloc_new_n|heap_calloc_aligned|heap_calloc_aligned_at(_,count,size)",
         ),
         (AllocPages, 0, "pvalloc(size)"),
+        (Asks, 0, "usable_size|malloc_size|malloc_usable_size(block)"),
         (Text, 0, "strdup|strndup|mbsdup|heap_strdup|heap_strndup()"),
         (
             Realloc,
@@ -247,6 +252,7 @@ pub const BOEHM: Family = Family {
             "realloc|debug_realloc|debug_realloc_replacement(block,size)",
         ),
         (Free, 0, "free|debug_free(block)"),
+        (Asks, 0, "size|base|is_heap_ptr|is_visible(block)"),
         (
             Keeps(0b101),
             0,
@@ -286,9 +292,9 @@ mod tests {
             for &(action, _, signatures) in family.rows {
                 for text in signatures.split_whitespace() {
                     let given = Signature::parse(text, "").unwrap().arguments;
-                    let sized = !matches!(action, Text | Free | Keeps(_) | Collects);
+                    let sized = !matches!(action, Text | Free | Asks | Keeps(_) | Collects);
                     assert_eq!(given.size.is_some(), sized, "{text}");
-                    let takes_block = matches!(action, Realloc | Resize | Free);
+                    let takes_block = matches!(action, Realloc | Resize | Free | Asks);
                     assert_eq!(given.block.is_some(), takes_block, "{text}");
                 }
             }

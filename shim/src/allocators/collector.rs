@@ -26,6 +26,9 @@ pub struct Collector {
     collections: usize,
     size: usize,
     total: usize,
+    start_clock: usize,
+    time: usize,
+    add_roots: usize,
 }
 
 /// The process's collector.
@@ -41,6 +44,9 @@ impl Collector {
             collections: address("GC_gc_no"),
             size: address("GC_size"),
             total: address("GC_get_total_bytes"),
+            start_clock: address("GC_start_performance_measurement"),
+            time: address("GC_get_full_gc_total_time"),
+            add_roots: address("GC_add_roots"),
         }
     }
 
@@ -56,7 +62,7 @@ pub fn collections() -> Option<usize> {
     counter.map(|at| unsafe { memory::read(at) })
 }
 
-/// Calls one of the collector's functions that take no lock and change nothing.
+/// Calls one of the collector's functions that take no lock and change no object.
 #[inline(always)]
 fn ask(function: usize, argument: usize) -> Option<usize> {
     // SAFETY: it is there, takes at most that argument, and returns a size.
@@ -68,6 +74,9 @@ fn ask(function: usize, argument: usize) -> Option<usize> {
 #[inline(always)]
 pub fn account(call: &Call, start: usize) {
     let size = (start != 0).then(|| ask(call.entry.allocator.collector.size, start));
+    if SEEN.get() == 0 {
+        ask(call.entry.allocator.collector.start_clock, 0);
+    }
     match size.flatten() {
         Some(size) if sharing::has_threads() => _ = SEEN.0.fetch_add(size, Relaxed),
         Some(size) => SEEN.set(SEEN.get() + size),
@@ -80,8 +89,22 @@ pub fn account(call: &Call, start: usize) {
 pub fn record_totals() {
     if let Some(total) = CURRENT.get().and_then(|it| ask(it.total, 0)) {
         let (seen, total) = (SEEN.get() as u64, total as u64);
-        recording::add(Collected { seen, total }, &[]);
+        let time = CURRENT.get().and_then(|it| ask(it.time, 0));
+        let record = Collected {
+            seen,
+            total,
+            collections: collections().unwrap_or(0) as u64,
+            milliseconds: time.map_or(u64::MAX, |time| time as u64),
+        };
+        recording::add(record, &[]);
     }
+}
+
+/// Makes the collector scan a range, or more of one. It takes the collector's lock, so no hook may
+/// be running. None if the collector cannot be told.
+pub fn root_adder() -> Option<extern "C" fn(start: usize, end: usize)> {
+    // SAFETY: that is the function's type, and null stands for none.
+    unsafe { std::mem::transmute(CURRENT.get()?.add_roots) }
 }
 
 /// The collector adds a byte to each object if, and only if, it honours interior pointers.

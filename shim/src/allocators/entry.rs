@@ -2,6 +2,7 @@
 
 use super::catalogue::{Action, Kind};
 use super::collector::Collector;
+use super::regional::Service;
 use crate::system::cells::Flag;
 use stackable_format::allocators::Arguments;
 use std::sync::OnceLock;
@@ -26,6 +27,7 @@ pub const HEAP_LAYER: u32 = 0;
 pub struct Entry {
     pub allocator: &'static Allocator,
     pub action: Action,
+    pub service: Service,
     pub arguments: Arguments,
     pub traits: u8,
     /// Code that does what the function did.

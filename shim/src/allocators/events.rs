@@ -44,11 +44,19 @@ pub fn born(call: &Call, block: Block, out: usize) {
         } else if !call.is_inner {
             birth(thread, local, call, block);
         }
-        if out != 0 && !call.is_inner && status::counting() && !local.is_lost() {
-            barrier::store_slowly(thread, thread.stack, call.caller.slot(), out, block.start);
-            witness::record(thread, call.caller);
+        if out != 0 && !call.is_inner {
+            stored(thread, local, call, out, block.start);
         }
     });
+}
+
+/// The call has stored the address of its block at `out`.
+#[inline(always)]
+pub fn stored(thread: &mut Thread, local: &Local, call: &Call, out: usize, start: usize) {
+    if status::counting() && !local.is_lost() {
+        barrier::store_slowly(thread, thread.stack, call.caller.slot(), out, start);
+        witness::record(thread, call.caller);
+    }
 }
 
 pub fn free(call: &Call, start: usize) {

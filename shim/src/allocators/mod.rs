@@ -13,6 +13,7 @@ mod entry;
 mod events;
 mod findings;
 pub mod pools;
+mod regional;
 mod search;
 mod serve;
 mod symbols;
@@ -263,6 +264,7 @@ fn divert_one(
     let entry = forever(Entry {
         allocator,
         action: function.action,
+        service: regional::Service::of(&function.symbol),
         arguments: function.arguments,
         traits: function.traits,
         original,

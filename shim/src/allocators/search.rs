@@ -145,6 +145,7 @@ pub fn add_allocators(program: &mut Program, number: usize, all: &mut Vec<Found>
         has_heap |= family.kind == Kind::Heap;
         let mut functions = members(family, address);
         functions.retain(|it| !(is_allocator && it.action == Action::Collects));
+        functions.retain(|it| it.action != Action::Asks || crate::regions::exist());
         all.push(found(family.kind, HEAP_LAYER, functions));
     }
     for (description, layer) in named.iter().zip(FIRST_NAMED_LAYER..) {

@@ -3,12 +3,12 @@
 use super::catalogue::{Action, Kind};
 use super::entry::Entry;
 use super::thunk::Registers;
-use super::{collector, events, findings};
+use super::{collector, events, findings, regional};
 use crate::frames::walk::Start;
 use crate::objects::life::Block;
 use crate::system::local::local;
 use crate::system::memory::{self, PAGE};
-use crate::{lifecycle, status};
+use crate::{lifecycle, regions, status};
 use stackable_format::{Role, Sighting};
 use std::ffi::CStr;
 
@@ -27,6 +27,9 @@ pub struct Call<'a> {
 }
 
 pub fn serve(entry: &Entry, registers: &mut Registers, caller: Start) {
+    if regions::exist() && regional::serve(entry, registers, caller) {
+        return;
+    }
     if !status::recording() || local().is_busy() {
         lifecycle::wait_for_exit_scan();
         return registers.call(entry, entry.original, caller);
@@ -71,7 +74,7 @@ pub fn serve(entry: &Entry, registers: &mut Registers, caller: Start) {
 
 /// A collector calls finalizers, which may allocate, so its own calls are told by where they are.
 #[inline(always)]
-fn is_inner(entry: &Entry, caller: Start) -> bool {
+pub fn is_inner(entry: &Entry, caller: Start) -> bool {
     let allocator = entry.allocator;
     if allocator.kind == Kind::Collector {
         let site = caller.site();
@@ -100,7 +103,7 @@ impl Call<'_> {
     }
 
     #[inline(always)]
-    fn size(&self) -> usize {
+    pub fn size(&self) -> usize {
         let given = self.entry.arguments;
         let size = given.fixed_size.unwrap_or(self.argument(given.size));
         match given.count {
@@ -110,7 +113,7 @@ impl Call<'_> {
     }
 
     #[inline(always)]
-    fn forward(&self, registers: &mut Registers) {
+    pub fn forward(&self, registers: &mut Registers) {
         let inside = local().forwarding.get();
         let is_collector = self.entry.allocator.kind == Kind::Collector;
         local().forwarding.set(inside || !is_collector);

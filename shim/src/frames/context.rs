@@ -140,6 +140,21 @@ impl Context {
         self.outer_exact < self.length
     }
 
+    /// Its return addresses, innermost first.
+    pub fn places(&'static self) -> impl Iterator<Item = format::Place> {
+        let contexts = std::iter::successors(Some(self), |context| context.parent());
+        contexts.filter_map(|context| Some(context.origin()?.site.place))
+    }
+
+    /// The depth of the frame at an index in this chain, for an object born at `depth`. Between two
+    /// gaps, it is that of the nearest frame outside them.
+    pub fn depth_of(&self, depth: u32, index: u32) -> u32 {
+        match index < self.inner_exact {
+            true => depth.saturating_sub(index),
+            false => (self.length.saturating_sub(index).min(self.outer_exact)).saturating_sub(1),
+        }
+    }
+
     /// The index in this chain of the frame at depth `home`, for an object born at `depth`; and
     /// whether that frame may be one that a gap leaves out, so that the index is only a bound.
     #[inline(always)]
@@ -371,6 +386,13 @@ mod tests {
             [3, 2, 1, 0].map(|home| context.index_of(3, home).0),
             [0, 1, 2, NO_HOME]
         );
+    }
+
+    #[test]
+    fn an_index_between_gaps_stands_for_a_frame_outside_them() {
+        let context = chain(&[false, false, false, true, true, false]);
+        let depths = [0, 1, 2, 3, 4, 5].map(|index| context.depth_of(10, index));
+        assert_eq!(depths, [10, 9, 2, 2, 1, 0]);
     }
 
     #[test]

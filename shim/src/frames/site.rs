@@ -83,7 +83,7 @@ pub struct Entry {
 pub mod facts {
     /// The site has a native call.
     pub const NATIVE: u16 = 1 << 9;
-    /// Returns to the site are still searched for dead cycles.
+    /// Returns to the site are still searched for dead cycles, or the frame has a region.
     pub const PATIENT: u16 = 1 << 10;
     /// The frame may have candidates or counted slots.
     pub const LADEN: u16 = 1 << 11;

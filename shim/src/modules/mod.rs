@@ -17,6 +17,7 @@ use stackable_format::{self as format, Place, Role};
 use std::ops::Range;
 
 static MALLOC: Next = Next::new("malloc");
+const BUILD_ID: usize = 32;
 
 /// The last part of a path.
 pub fn file_name(path: &[u8]) -> &[u8] {
@@ -182,17 +183,21 @@ impl Module {
         self.cfi.as_mut()?.as_mut()
     }
 
-    /// Writes its record.
-    pub fn announce(&self) {
+    /// As much of it as a record holds; empty if it has none.
+    pub fn build_id(&self) -> &[u8] {
         let id = self.segments(libc::PT_NOTE, 0).find_map(|notes| {
             elf::build_id(
                 self.bytes_from(notes.range.start)?
                     .get(..notes.range.len())?,
             )
         });
-        let mut build_id = [0; 32];
-        let length = id.map_or(0, |id| id.len().min(build_id.len()));
-        build_id[..length].copy_from_slice(&id.unwrap_or_default()[..length]);
+        id.map_or(&[], |id| &id[..id.len().min(BUILD_ID)])
+    }
+
+    /// Writes its record.
+    pub fn announce(&self) {
+        let (mut build_id, length) = ([0; BUILD_ID], self.build_id().len());
+        build_id[..length].copy_from_slice(self.build_id());
         let record = format::Module {
             id: self.id,
             role: self.role as u8,

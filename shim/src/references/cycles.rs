@@ -100,8 +100,7 @@ fn declare_among(
 /// that they reach. The scan at exit would give those the same homes, but they would count as alive
 /// until then. `last` says that this is the return's last look.
 pub fn at_return(thread: &mut Thread, suspects: &[Known], last: bool) {
-    let stack = thread.stack;
-    let (depth, frame) = (stack.depth(), stack.top());
+    let frame = thread.stack.top();
     if last {
         frame
             .site()
@@ -110,9 +109,15 @@ pub fn at_return(thread: &mut Thread, suspects: &[Known], last: bool) {
     if suspects.is_empty() || last && !thread.result_dies {
         return;
     }
-    let (mut members, mut positions, mut pending) =
-        (Vec::new(), FxHashMap::default(), suspects.to_vec());
-    while let Some(object) = pending.pop().filter(|_| members.len() < MOST_AT_RETURN) {
+    among_young(thread, suspects.to_vec(), MOST_AT_RETURN);
+}
+
+/// One such look, at no more than `most` objects.
+pub fn among_young(thread: &mut Thread, mut pending: Vec<Known>, most: usize) {
+    let stack = thread.stack;
+    let (depth, frame) = (stack.depth(), stack.top());
+    let (mut members, mut positions) = (Vec::new(), FxHashMap::default());
+    while let Some(object) = pending.pop().filter(|_| members.len() < most) {
         if object.is_young(stack) && object.is_live() && !positions.contains_key(&object.id()) {
             positions.insert(object.id(), members.len());
             members.push(object);

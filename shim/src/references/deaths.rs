@@ -8,6 +8,7 @@ use crate::objects::record::{marks, traits};
 use crate::objects::store::{self, Known};
 use crate::objects::tally::Outcome;
 use crate::objects::{self, shadow};
+use crate::regions::releases;
 use crate::status;
 use crate::system::cells::Half;
 use crate::thread::{Pace, Thread};
@@ -132,6 +133,7 @@ pub fn frame_returns_fully(thread: &mut Thread, stack: &Stack, values: Returned)
     end_frame(thread, stack, true);
     cycles::at_return(thread, &suspects, true);
     thread.result_dies = false;
+    releases::frame_ends(thread, true);
 }
 
 /// The frames deeper than `depth` have ended without returning. `announced` says that no count has
@@ -148,6 +150,7 @@ pub fn skip_frames(thread: &mut Thread, depth: u32, announced: bool) {
         if status::counting() {
             stack.candidates.enlist_newest(thread, stack, stack.depth());
             end_frame(thread, stack, announced);
+            releases::frame_ends(thread, announced);
         }
         stack.pop();
     }

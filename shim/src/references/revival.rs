@@ -4,6 +4,7 @@
 use super::deaths;
 use crate::objects::record::marks;
 use crate::objects::store::{self, Known};
+use crate::regions::releases;
 use crate::thread::{Pace, Thread};
 
 #[inline(always)]
@@ -29,6 +30,7 @@ fn revive(thread: &mut Thread, object: Known) {
             thread
                 .ledger
                 .revive(object.born(), deaths::counted_outcome(object));
+            releases::revived(thread, object.start());
             let died = object.undate();
             // A record that it released may be a later object's by now.
             let was_there = |each: &Known| {
