@@ -3,10 +3,10 @@
 use crate::failure::Failure;
 use anstream::stream::RawStream;
 use anstream::{AutoStream, ColorChoice};
-use stackable_reports::Profile;
 use stackable_reports::render::text::Screen;
+use stackable_reports::{Profile, Traces};
 use std::fs::Permissions;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, Seek, Write};
 use std::os::fd::AsFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
@@ -35,12 +35,15 @@ pub fn cannot_write(path: &Path, error: &io::Error) -> Failure {
 }
 
 /// Replaces the file only with a whole profile.
-pub fn save(profile: &Profile, path: &Path) -> io::Result<()> {
+pub fn save(profile: &Profile, traces: Option<&Traces>, path: &Path) -> io::Result<()> {
     let mut file = tempfile::Builder::new()
         // As for any new file, the umask then applies.
         .permissions(Permissions::from_mode(0o666))
         .tempfile_in(path.parent().unwrap_or(path))?;
     profile.save(&mut file)?;
+    if let Some(traces) = traces {
+        traces.save(file.stream_position()?, &mut file)?;
+    }
     file.persist(path)?;
     Ok(())
 }

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
 // What every command that analyses profiles takes.
-#[derive(Debug, Args)]
+#[derive(Clone, Debug, Args)]
 pub struct Scope {
     /// Take only matching source files and modules for your own code
     #[arg(long, value_name = "GLOB")]
@@ -20,7 +20,7 @@ pub struct Scope {
     wrapper: Vec<String>,
     /// Cover only the processes with this pid or a matching program name
     #[arg(long, value_name = "PID|GLOB")]
-    process: Vec<String>,
+    pub process: Vec<String>,
 }
 
 #[derive(Debug, Args)]

@@ -28,7 +28,9 @@ mod profile;
 mod recording;
 pub mod render;
 mod report;
+pub mod simulate;
 mod symbols;
+mod trace;
 mod words;
 
 pub use analysis::{Options, analyse, place};
@@ -36,3 +38,4 @@ pub use error::{Defect, Error};
 pub use merge::Merger;
 pub use profile::{Exit, Launch, Profile};
 pub use report::*;
+pub use trace::{Trace, Traces};

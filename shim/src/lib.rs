@@ -19,6 +19,7 @@ mod settings;
 mod status;
 mod system;
 mod thread;
+mod trace;
 mod translate;
 
 /// The settings of every property test: the same cases on every run.

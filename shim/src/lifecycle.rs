@@ -66,6 +66,7 @@ pub fn start<'a>(environment: impl Iterator<Item = &'a [u8]>) -> bool {
         return false;
     }
     status::choose_mode(!settings.quick);
+    crate::trace::choose(settings.trace && !settings.quick);
     start_hooks().is_some()
 }
 
@@ -104,6 +105,9 @@ extern "C" fn thread_ends(_: *mut libc::c_void) {
     walk::from_here(&mut |start| {
         thread::enter(|thread, local| {
             walk::at_event(thread, local, start);
+            if crate::trace::is_on() {
+                crate::trace::thread_ends(thread);
+            }
             thread.exiting();
         });
     });

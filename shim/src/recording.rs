@@ -139,14 +139,42 @@ fn append<T: Record>(used: Use, record: T, text: &[u8]) -> Row<T> {
         status::stop(Stop::File);
         return Row(Box::into_raw(Box::new(record)) as usize, PhantomData);
     };
+    // SAFETY: `take` reserved these bytes.
+    Row(unsafe { complete(start, record, text) }, PhantomData)
+}
+
+/// Appends a record in a chunk of its own, with `room` bytes that start with `text`. Returns the
+/// address of its struct, and the chunk's mapping. If the file cannot take it, recording stops.
+pub fn add_alone<T: Record>(record: T, text: &[u8], room: usize) -> Option<(usize, Range<usize>)> {
+    let length = size_of::<T>() + room.max(text.len());
+    let whole =
+        (size_of::<ChunkHeader>() + size_of::<RecordHeader>() + length).next_multiple_of(PAGE);
+    has_process().then_some(())?;
+    let Some(chunk) = RECORDING.with(|recording| recording.as_mut()?.map_chunk(whole)) else {
+        status::stop(Stop::File);
+        return None;
+    };
+    let start = chunk + size_of::<ChunkHeader>();
+    // SAFETY: the chunk is new, and long enough.
+    unsafe {
+        memory::write(start + offset_of!(RecordHeader, length), length as u32);
+        Some((complete(start, record, text), chunk..chunk + whole))
+    }
+}
+
+/// Fills the record at `start`, and returns the address of its struct.
+///
+/// # Safety
+/// The record must be reserved, and long enough.
+unsafe fn complete<T: Record>(start: usize, record: T, text: &[u8]) -> usize {
     let body = start + size_of::<RecordHeader>();
-    // SAFETY: `take` reserved these bytes. The kind goes last, since it tells readers to read on.
+    // SAFETY: the caller's promise. The kind goes last, since it tells readers to read on.
     unsafe {
         memory::write(body, record);
         std::ptr::copy_nonoverlapping(text.as_ptr(), (body + size_of::<T>()) as _, text.len());
         AtomicU32::from_ptr((start + offset_of!(RecordHeader, kind)) as _).store(T::KIND, Release);
     }
-    Row(body, PhantomData)
+    body
 }
 
 impl Recording {
@@ -231,12 +259,19 @@ impl Recording {
 
     /// Adds a chunk, and returns its room.
     fn grow(&mut self) -> Option<Range<usize>> {
+        let length = self.next_chunk;
+        let chunk = self.map_chunk(length)?;
+        self.next_chunk = (length * 2).min(LARGEST_CHUNK);
+        Some(chunk + size_of::<ChunkHeader>()..chunk + length)
+    }
+
+    /// Adds a chunk to the file, and returns where it is mapped.
+    fn map_chunk(&mut self, length: usize) -> Option<usize> {
         let file = File::open(&self.path, libc::O_RDWR).ok()?;
         let status = file.status().ok()?;
         if (status.st_dev, status.st_ino) != self.identity || self.process == u64::MAX {
             return None;
         }
-        let length = self.next_chunk;
         // SAFETY: the header stays mapped, and all processes update it atomically.
         let end = unsafe { AtomicU64::from_ptr((self.header + offset_of!(FileHeader, end)) as _) };
         let offset = end.fetch_add(length as u64, Relaxed);
@@ -252,7 +287,6 @@ impl Recording {
         };
         // SAFETY: just mapped, and the chunk is this process's alone.
         unsafe { memory::write(chunk, header) };
-        self.next_chunk = (length * 2).min(LARGEST_CHUNK);
-        Some(chunk + size_of::<ChunkHeader>()..chunk + length)
+        Some(chunk)
     }
 }

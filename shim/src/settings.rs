@@ -11,6 +11,7 @@ pub struct Settings {
     pub plan: Vec<u8>,
     pub quick: bool,
     pub strict_native: bool,
+    pub trace: bool,
     pub only_child_of: Option<u32>,
     pub allocators: Vec<String>,
     native: Vec<Pattern>,
@@ -37,6 +38,7 @@ impl Settings {
                 Ok(names::OUTPUT) => settings.output = value.to_vec(),
                 Ok(stackable_format::plan::VARIABLE) => settings.plan = value.to_vec(),
                 Ok(names::QUICK) => settings.quick = value == b"1",
+                Ok(names::TRACE) => settings.trace = value == b"1",
                 Ok(names::STRICT_NATIVE) => settings.strict_native = value == b"1",
                 Ok(names::ONLY_CHILD_OF) => settings.only_child_of = text().parse().ok(),
                 Ok(names::NATIVE) => {

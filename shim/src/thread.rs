@@ -31,6 +31,7 @@ pub struct Thread {
     pub ledger: Ledger,
     pub spare_ids: SpareIds,
     pub cycles: Schedule,
+    pub lane: crate::trace::Lane,
     /// What dies now does so with the object in a returning frame's `rax`.
     pub result_dies: bool,
     /// The depths of the frames that may be lent to opaque code.
@@ -81,6 +82,13 @@ pub trait Pace {
     fn rare<R>(&mut self, _: impl FnOnce(&mut Thread) -> R) -> Option<R> {
         None
     }
+
+    /// Takes a step that only a trace needs, if there is one. With a trace, the earlier paces are
+    /// given nothing that it shows.
+    #[inline(always)]
+    fn traced(&mut self, _: impl FnOnce(&mut Thread)) -> Option<()> {
+        None
+    }
 }
 
 /// It sees only objects of its own stack, by untagged pointers.
@@ -100,6 +108,11 @@ impl Pace for Thread {
     #[inline(always)]
     fn rare<R>(&mut self, step: impl FnOnce(&mut Thread) -> R) -> Option<R> {
         Some(aside(|| step(self)))
+    }
+
+    #[inline(always)]
+    fn traced(&mut self, step: impl FnOnce(&mut Thread)) -> Option<()> {
+        crate::trace::is_on().then(|| aside(|| step(self)))
     }
 }
 
@@ -163,6 +176,7 @@ impl Thread {
             ledger: Ledger::new(),
             spare_ids: SpareIds::default(),
             cycles: Schedule::default(),
+            lane: Default::default(),
             result_dies: false,
             lent: Vec::new(),
             witnessed: Vec::new(),

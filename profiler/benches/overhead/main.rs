@@ -13,10 +13,11 @@ use workloads::{WORKLOADS, Workload};
 
 const STACKABLE: &str = env!("CARGO_BIN_EXE_stackable");
 /// Each tool's name and words. The first is the measure of the rest, and the last is slow.
-const TOOLS: [(&str, &[&str]); 5] = [
+const TOOLS: [(&str, &[&str]); 6] = [
     ("alone", &[]),
     ("quick", &[STACKABLE, "run", "--quiet", "--quick", "--"]),
     ("default", &[STACKABLE, "run", "--quiet", "--"]),
+    ("trace", &[STACKABLE, "run", "--quiet", "--trace", "--"]),
     ("heaptrack", &["heaptrack", "-o", "heaptrack"]),
     ("dhat", &["valgrind", "-q", "--tool=dhat"]),
 ];

@@ -60,5 +60,5 @@ fn replace(profile: &Profile, path: &Path) -> io::Result<()> {
     if path.exists() {
         fs::copy(path, launch::earlier_name(path))?;
     }
-    output::save(profile, path)
+    output::save(profile, None, path)
 }

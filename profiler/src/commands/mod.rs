@@ -15,6 +15,7 @@ mod merge;
 mod report;
 mod run;
 mod shim;
+mod simulate;
 
 use crate::failure::Failure;
 use crate::output;
@@ -62,6 +63,9 @@ pub enum Command {
     /// Draw the sites of profiles as a flame graph, coloured by verdict
     #[command(help_template = HELP, before_help = flamegraph::EXAMPLES)]
     Flamegraph(flamegraph::Arguments),
+    /// Replay a trace through garbage collectors, with and without stack allocation and clusters
+    #[command(help_template = HELP, before_help = simulate::EXAMPLES)]
+    Simulate(Box<simulate::Arguments>),
     /// Show the sites that a change has fixed, added or grown
     #[command(help_template = HELP, before_help = diff::EXAMPLES)]
     Diff(diff::Arguments),
@@ -101,6 +105,7 @@ impl Command {
             Command::Clusters(arguments) => clusters::run(arguments),
             Command::Apply(arguments) => apply::run(arguments),
             Command::Flamegraph(arguments) => flamegraph::run(arguments),
+            Command::Simulate(arguments) => simulate::run(arguments),
             Command::Shim => shim::run(),
             Command::Cargo(arguments) => cargo::run(arguments),
             Command::Completions(arguments) => completions::run(arguments),

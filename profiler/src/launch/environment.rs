@@ -21,6 +21,7 @@ pub fn prepare(run: &Options, shim: Option<&Path>, recording: &Path) {
         (settings::OUTPUT, Some(recording.into())),
         (plan::VARIABLE, None),
         (settings::QUICK, flag(run.quick)),
+        (settings::TRACE, flag(run.trace)),
         (settings::STRICT_NATIVE, flag(run.watching.strict_native)),
         (settings::NATIVE, lines(&run.watching.native)),
         (settings::ALLOCATOR, lines(&run.watching.allocator)),

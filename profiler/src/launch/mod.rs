@@ -20,7 +20,7 @@ use crate::progress::Progress;
 use crate::{output, reading, shim, system};
 use destination::Destination;
 use stackable_reports::render::text;
-use stackable_reports::{Exit, Launch, Profile, analyse};
+use stackable_reports::{Exit, Launch, Profile, Traces, analyse};
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -148,7 +148,9 @@ fn finish(
     if run.no_source {
         profile.drop_source();
     }
-    let saved = output::save(&profile, &destination.profile);
+    let traces = run.trace.then(|| Traces::open(&destination.recording));
+    let saved = (traces.unwrap_or(Ok(None)).map_err(io::Error::other))
+        .and_then(|traces| output::save(&profile, traces.as_ref(), &destination.profile));
     let report = analyse(&[profile], &Default::default());
     drop(progress);
     if let Err(error) = saved {

@@ -15,6 +15,9 @@ pub struct Options {
     /// Count no references: only free ends an object, and there is no conservative verdict
     #[arg(long, conflicts_with_all = ["native", "strict_native"])]
     pub quick: bool,
+    /// Also record every birth, death and pointer store, for `stackable simulate`
+    #[arg(long, conflicts_with = "quick")]
+    pub trace: bool,
     #[command(flatten)]
     pub watching: Watching,
     /// Record only the program, not the processes that it starts

@@ -64,6 +64,17 @@ fn a_profile_of_format_1_has_no_lifetimes() {
 }
 
 #[test]
+fn a_simulation_has_a_tab_of_plots() {
+    let scratch = Scratch::default();
+    let source = in_repository("profiler/tests/simulate/programs/phases.c");
+    scratch.compile("gcc -g -O0 -fno-builtin -o phases", [source]);
+    let script = "\"$STACKABLE\" run -q --trace -o out ./phases 5 && for file in out.html out.json; \
+                  do \"$STACKABLE\" simulate --heap 1.5x -o $file out || exit; done";
+    scratch.sh(script).success();
+    node(&scratch, "browser/collectors.js");
+}
+
+#[test]
 fn a_profile_without_objects_shows_its_warning() {
     browse(&subjects::idle(), "idle");
 }

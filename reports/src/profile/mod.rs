@@ -100,12 +100,12 @@ impl Profile {
     }
 }
 
-/// Reads no more of a foreign file than it takes to tell.
+/// Reads no more of a foreign file than it takes to tell, and no trace.
 fn read(path: &Path) -> io::Result<(Vec<u8>, Option<SystemTime>)> {
     let mut file = File::open(path)?;
     let mut bytes = start(&mut file)?;
     if file::Kind::of(&bytes).is_ok() {
-        file.read_to_end(&mut bytes)?;
+        bytes = crate::trace::without_traces(bytes, &mut file)?;
     }
     Ok((bytes, file.metadata()?.modified().ok()))
 }

@@ -6,6 +6,7 @@ pub mod writer;
 
 use crate::Defect;
 use stackable_format::plan::{Peaks, Served};
+use stackable_format::trace;
 use stackable_format::{
     Births, CHUNK_MAGIC, ChunkHeader, Collected, Context, Diversion, Edge, Fate, FileHeader, MAGIC,
     Module, NativeCall, PAGE, Process, Record, RecordHeader, Sizes, Span, Stop, VERSION, Witness,
@@ -27,6 +28,8 @@ pub struct Recording {
 /// The records of one process, in file order. Those with text come with it.
 #[derive(Debug)]
 pub struct Records {
+    /// What its chunks call the process.
+    pub key: u64,
     pub process: Process,
     pub executable: String,
     pub modules: Vec<(Module, Vec<u8>)>,
@@ -65,7 +68,7 @@ impl Recording {
             }
             let body = file[start..].get(size_of::<ChunkHeader>()..length);
             let records = processes.entry(chunk.process).or_insert(None);
-            read_chunk(body.ok_or(Defect::Truncated)?, records)?;
+            read_chunk(body.ok_or(Defect::Truncated)?, chunk.process, records)?;
             start += length;
         }
 
@@ -86,7 +89,7 @@ impl Recording {
     }
 }
 
-fn read_chunk(mut rest: &[u8], records: &mut Option<Records>) -> Result<(), Defect> {
+fn read_chunk(mut rest: &[u8], key: u64, records: &mut Option<Records>) -> Result<(), Defect> {
     while let Ok((header, after)) = RecordHeader::read_from_prefix(rest) {
         let length = header.length as usize;
         if length == 0 {
@@ -97,8 +100,9 @@ fn read_chunk(mut rest: &[u8], records: &mut Option<Records>) -> Result<(), Defe
             .ok_or(Defect::Corrupt("a record overruns its chunk"))?;
         rest = after.get(length.next_multiple_of(8)..).unwrap_or_default();
         match (header.kind, &mut *records) {
-            (0, _) => {}
-            (Process::KIND, None) => *records = Some(Records::new(body)?),
+            // A trace is read apart.
+            (0 | trace::Block::KIND | trace::Tail::KIND, _) => {}
+            (Process::KIND, None) => *records = Some(Records::new(key, body)?),
             (_, None) => return Err(Defect::Corrupt("a record belongs to no process")),
             (kind, Some(records)) => records.add(kind, body)?,
         }
@@ -111,9 +115,10 @@ fn split<R: Record>(body: &[u8]) -> Result<(R, &[u8]), Defect> {
 }
 
 impl Records {
-    fn new(body: &[u8]) -> Result<Records, Defect> {
+    fn new(key: u64, body: &[u8]) -> Result<Records, Defect> {
         let (process, executable) = split(body)?;
         Ok(Records {
+            key,
             process,
             executable: String::from_utf8_lossy(executable).into_owned(),
             modules: Vec::new(),

@@ -13,6 +13,6 @@ pub mod text;
 pub use self::csv::csv;
 pub use dot::dot;
 pub use folded::{Weight, folded};
-pub use html::html;
+pub use html::{html, html_with};
 pub use json::json;
 pub use pprof::pprof;

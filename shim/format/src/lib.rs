@@ -26,6 +26,7 @@ pub mod format_1;
 pub mod plan;
 mod records;
 pub mod settings;
+pub mod trace;
 
 pub use edges::*;
 pub use records::*;

@@ -14,3 +14,5 @@ pub const STRICT_NATIVE: &str = "STACKABLE_STRICT_NATIVE";
 pub const ALLOCATOR: &str = "STACKABLE_ALLOCATOR";
 /// A pid: only a direct child of that process is recorded, and none of its own children.
 pub const ONLY_CHILD_OF: &str = "STACKABLE_ONLY_CHILD_OF";
+/// `1` also records a trace, unless [`QUICK`] is set.
+pub const TRACE: &str = "STACKABLE_TRACE";

@@ -6,7 +6,7 @@ use crate::frames::walk::Start;
 use crate::objects::shadow;
 use crate::references::{barrier, bulk, gate};
 use crate::thread::{Attempt, Glance};
-use crate::{frames, status, translate};
+use crate::{frames, status, trace, translate};
 
 #[derive(Clone, Copy, PartialEq, Debug)]
 pub enum Hook {
@@ -126,11 +126,14 @@ impl Trampolines {
             let first_pace = usize::from(shadow::is_packed());
             let stores = [Hook::Store as fn(Flags) -> Hook, Hook::Clear]
                 .map(|kind| [Flags::Dead, Flags::Live].map(kind));
-            add(
-                stores.as_flattened(),
-                &[barrier::glance_at_store as _, barrier::attempt_store as _][first_pace..],
-                barrier::on_store,
-            );
+            let usual = [barrier::glance_at_store as _, barrier::attempt_store as _];
+            let traced = [trace::stores::attempt_store as _];
+            let (attempts, on_store, on_merge): (&[*const ()], Handler, Handler) =
+                match trace::is_on() {
+                    true => (&traced, trace::stores::on_store, trace::stores::on_merge),
+                    false => (&usual[first_pace..], barrier::on_store, barrier::on_merge),
+                };
+            add(stores.as_flattened(), attempts, on_store);
             add(
                 &returns,
                 &[
@@ -139,11 +142,7 @@ impl Trampolines {
                 ][first_pace..],
                 frames::on_return,
             );
-            add(
-                &[Hook::Merge],
-                &[barrier::attempt_merge as _],
-                barrier::on_merge,
-            );
+            add(&[Hook::Merge], &[barrier::attempt_merge as _], on_merge);
             add(&[Hook::Gate], &[], gate::on_gate);
             add(&[Hook::Copy], &[bulk::glance_at_copy as _], gate::on_gate);
             add(&[Hook::Fill], &[bulk::glance_at_fill as _], gate::on_gate);

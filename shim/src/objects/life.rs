@@ -98,6 +98,9 @@ pub fn free<const COUNTING: bool>(thread: &mut Thread, local: &Local, caller: St
         outcome.native_call = object.native_call();
     }
     end(thread, caller, birth, outcome);
+    if crate::trace::is_on() {
+        crate::trace::free(thread, object);
+    }
     tenancy::move_out(thread, object);
 }
 
@@ -150,6 +153,9 @@ pub fn forget(thread: &mut Thread, start: usize) {
     if !status::counting() {
         quick::take(start);
     } else if let Some(object) = super::starting_at(start) {
+        if crate::trace::is_on() && !object.is_dead() {
+            crate::trace::free(thread, object);
+        }
         tenancy::move_out(thread, object);
     }
 }

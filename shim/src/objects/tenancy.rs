@@ -22,6 +22,9 @@ pub fn move_in(thread: &mut Thread, birth: Birth, context: &Context, site: Found
     };
     let traits = block.traits | (traits::BORN_ALONE * u8::from(!sharing::is_shared()));
     let memory = block.start..block.start + block.size;
+    if crate::trace::is_on() {
+        crate::trace::birth(thread, object, birth, block.size);
+    }
     object.begin(birth, context, stack, memory, traits);
     if !site.is_ordinary() {
         born_in_native_code(stack, site, object.stamp.get(), object);
@@ -163,6 +166,9 @@ pub fn relocate(thread: &mut Thread, object: Known, block: Block) {
         }
     }
     thread.carried = carried;
+    if crate::trace::is_on() {
+        crate::trace::resize(thread, object, block.size);
+    }
     object.unmark(marks::MOVING);
     counts::held_in_registers(thread, object);
 }

@@ -84,7 +84,8 @@ pub fn store_slowly(
     address: usize,
     value: usize,
 ) -> Option<()> {
-    store(pace, stack, rsp, address, value)
+    pace.traced(|thread| crate::trace::stores::store(thread, stack, rsp, address, value))
+        .or_else(|| store(pace, stack, rsp, address, value))
 }
 
 /// The first store to a region maps its shadow. Without room for that, nothing there can count.

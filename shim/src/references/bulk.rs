@@ -56,10 +56,12 @@ pub fn clear(pace: &mut impl Pace, stack: &Stack, rsp: usize, range: Range<usize
     shadow::try_each_counted(
         range.start.next_multiple_of(8)..range.end & !7,
         #[inline(always)]
-        |_, slot| match slot.get() & store::RELEASED {
-            0 => pace
-                .uncommon()
-                .and_then(|()| counts::replace(pace, stack, slot, None)),
+        |address, slot| match slot.get() & store::RELEASED {
+            0 => {
+                pace.uncommon()?;
+                pace.traced(|thread| crate::trace::stores::clear(thread, rsp, address));
+                counts::replace(pace, stack, slot, None)
+            }
             _ => Some(()),
         },
     )

@@ -226,6 +226,9 @@ pub fn declare(thread: &mut Thread, object: Known, unless: u16) -> bool {
     let (live, dead) = (marks::ALLOCATED, marks::ALLOCATED | marks::DEAD);
     let died = object.change_marks(marks::STATE | unless, live, dead);
     if died {
+        if crate::trace::is_on() {
+            crate::trace::counted_death(thread, object);
+        }
         (thread.ledger).end(object.born(), None, counted_outcome(object));
     }
     died

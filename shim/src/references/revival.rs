@@ -37,6 +37,9 @@ fn revive(thread: &mut Thread, object: Known) {
                 each.has(marks::ALLOCATED)
                     && (each.tag() != object.tag() || each.birth.get() <= died)
             };
+            if crate::trace::is_on() {
+                crate::trace::revival(thread, object);
+            }
             object.each_slot(|_, slot| {
                 if slot.get() & store::RELEASED != 0 {
                     let released = store::by_id(slot.get() & !store::RELEASED);

@@ -6,6 +6,7 @@ mod scripts;
 
 use log::Event;
 use std::fs;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -154,6 +155,16 @@ impl Prepared<'_> {
         ]);
         command.envs(self.workload.variables.iter().copied());
         command
+    }
+
+    /// Runs the program with `stackable run --trace`, and returns the profile's path.
+    pub fn trace(&self, stackable: &str) -> io::Result<PathBuf> {
+        let mut command = self.command(&[stackable, "run", "--trace", "-o", "traced", "--"]);
+        let output = command.current_dir(&self.folder).output()?;
+        match output.status.success() {
+            true => Ok(self.folder.join("traced")),
+            false => Err(io::Error::other(String::from_utf8_lossy(&output.stderr))),
+        }
     }
 }
 

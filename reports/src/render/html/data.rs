@@ -1,6 +1,7 @@
 //! What the page's script reads, as JSON that is safe inside a `<script>` element.
 
 use super::tree::CallTree;
+use crate::simulate::Simulation;
 use crate::words::printable;
 use crate::{Clustering, HomeFunction, Report, SourceFile};
 use serde::Serialize;
@@ -22,11 +23,13 @@ struct Data<'a> {
     tree: CallTree<'a>,
     /// `None` without edges.
     clustering: Option<Value>,
+    simulation: Option<&'a Simulation>,
 }
 
-pub fn json(report: &Report) -> io::Result<String> {
+pub fn json(report: &Report, simulation: Option<&Simulation>) -> io::Result<String> {
     inert(&Data {
         report,
+        simulation,
         worth_changing: report.worth_changing().len(),
         homes: report.homes.iter().map(home).collect(),
         sources: report.sources.iter().map(source).collect(),

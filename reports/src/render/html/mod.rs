@@ -4,6 +4,7 @@ mod data;
 mod tree;
 
 use crate::Report;
+use crate::simulate::Simulation;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use sha2::{Digest, Sha256};
 use std::io::{self, Write};
@@ -16,6 +17,7 @@ const STYLES: &[&str] = &[
     include_str!("style/views.css"),
     include_str!("style/flame.css"),
     include_str!("style/graph.css"),
+    include_str!("style/plot.css"),
 ];
 
 /// Each comes after those that it imports. A new view is added here and in `main.js`.
@@ -29,6 +31,7 @@ const MODULES: &[&str] = &[
     include_str!("script/site-table.js"),
     include_str!("script/call-tree.js"),
     include_str!("script/graph.js"),
+    include_str!("script/plot.js"),
     include_str!("script/views/summary.js"),
     include_str!("script/views/sites.js"),
     include_str!("script/views/site.js"),
@@ -37,12 +40,22 @@ const MODULES: &[&str] = &[
     include_str!("script/views/clusters.js"),
     include_str!("script/views/histograms.js"),
     include_str!("script/views/flame.js"),
+    include_str!("script/views/collectors.js"),
     include_str!("script/main.js"),
 ];
 
 /// Writes the page. The report needs its [stacks](crate::Options::stacks) and its
 /// [clusters](crate::Options::clusters).
-pub fn html(report: &Report, mut writer: impl Write) -> io::Result<()> {
+pub fn html(report: &Report, writer: impl Write) -> io::Result<()> {
+    html_with(report, None, writer)
+}
+
+/// The same, with a tab for a simulation if there is one.
+pub fn html_with(
+    report: &Report,
+    simulation: Option<&Simulation>,
+    mut writer: impl Write,
+) -> io::Result<()> {
     let (style, script) = (STYLES.concat(), script());
     // The report is the only part that a profile can influence, and it holds no `<`.
     write!(
@@ -52,7 +65,7 @@ pub fn html(report: &Report, mut writer: impl Write) -> io::Result<()> {
         script_hash = hash(&script),
         style = style,
         script = script,
-        data = data::json(report)?,
+        data = data::json(report, simulation)?,
     )
 }
 

@@ -5,11 +5,13 @@ mod details;
 mod explain;
 mod overview;
 pub(crate) mod page;
+mod simulation;
 pub(crate) mod table;
 
 pub use crate::words::printable;
 pub use clusters::clusters;
 pub use explain::explain;
+pub use simulation::simulation;
 
 use crate::words::{self, counted, number};
 use crate::{Report, Site};

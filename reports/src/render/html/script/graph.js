@@ -1,6 +1,6 @@
 // Draws a points-to-escape graph in rows, with holders above what they hold.
 
-import { h } from "./dom.js";
+import { h, svg } from "./dom.js";
 import { report } from "./report.js";
 import { bytes, counted, shortened } from "./words.js";
 
@@ -8,18 +8,6 @@ import { bytes, counted, shortened } from "./words.js";
 const NODE = { width: 196, height: 72, across: 216, down: 120, margin: 16 };
 const NODES_IN_A_ROW = 5;
 const WAYS_OUT = ["returned", "global", "thread"];
-
-/**
- * @param {string} tag
- * @param {Record<string, string | number>} attributes
- * @param {Element[]} children
- */
-function svg(tag, attributes, ...children) {
-  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, `${value}`);
-  element.append(...children);
-  return element;
-}
 
 /**
  * The nodes' indexes. Each key or other root starts a tree, of the nodes that no earlier one reached;

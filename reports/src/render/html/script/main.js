@@ -4,6 +4,7 @@ import { fill, h } from "./dom.js";
 import { prose, switcher } from "./parts.js";
 import { chosen, report } from "./report.js";
 import { clustersView } from "./views/clusters.js";
+import { collectorsViews } from "./views/collectors.js";
 import { flameView } from "./views/flame.js";
 import { histogramsView } from "./views/histograms.js";
 import { homesView } from "./views/homes.js";
@@ -20,6 +21,7 @@ const VIEWS = [
   sourceView,
   homesView,
   clustersView,
+  ...collectorsViews,
   flameView,
   histogramsView,
 ];

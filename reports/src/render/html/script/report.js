@@ -2,7 +2,7 @@
 
 /** @type {Data} */
 const DATA = JSON.parse(document.getElementById("data")?.textContent ?? "");
-export const { report, homes, sources, tree, clustering } = DATA;
+export const { report, homes, sources, tree, clustering, simulation } = DATA;
 report.sites.forEach((site, index) => (site.index = index));
 
 /** @type {{ assumption: Assumption }} */

@@ -9,6 +9,7 @@ interface Data {
   homes: HomeFunction[];
   sources: SourceFile[];
   tree: CallTree;
+  simulation: Simulation | null;
   clustering: {
     clusters: Cluster[];
     turnovers: { advice: string; sites: number[] }[];
