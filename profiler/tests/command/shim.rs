@@ -88,7 +88,7 @@ fn an_existing_preload_stays() {
 #[test]
 fn it_has_little_static_data() {
     use object::{Object, ObjectSection, SectionKind};
-    let scratch = Scratch::new();
+    let scratch = Scratch::default();
     let file = fs::read(unpacked(&scratch, "cache")).unwrap();
     let shim = object::File::parse(&*file).unwrap();
     let data = shim.sections().filter(|section| {

@@ -1,5 +1,7 @@
 //! What a collected heap sees of a program, a stretch at a time.
 
+use rustc_hash::FxHashMap;
+
 /// The birth of whatever is not in the heap.
 pub const OUTSIDE: u64 = 0;
 
@@ -40,8 +42,9 @@ pub struct Digest {
     pub died: [u64; 2],
     /// The deaths of older objects.
     pub deaths: Vec<(u64, Request)>,
-    /// The stores in older objects, and outside the heap.
-    pub stores: Vec<(u64, u64)>,
+    /// The stores in older objects, and outside the heap: holder, target, and how many were alike.
+    pub stores: Vec<(u64, u64, u64)>,
+    positions: FxHashMap<(u64, u64), usize>,
     pub roots: Option<u64>,
 }
 
@@ -51,13 +54,24 @@ impl Digest {
         (self.allocated, self.died, self.roots) = ([0; 2], [0; 2], None);
         self.deaths.clear();
         self.stores.clear();
+        self.positions.clear();
         for &step in &batch.steps {
             match step {
                 Step::Birth(it) => self.allocated[usize::from(it.is_large)] += it.size,
                 Step::Death(born, it) if born < clock => self.deaths.push((born, it)),
                 Step::Death(_, it) => self.died[usize::from(it.is_large)] += it.size,
                 Step::Store { holder, target } if holder < clock => {
-                    self.stores.push((holder, target))
+                    // No barrier tells apart targets older than the holder, or those of this batch.
+                    let target = if target > holder {
+                        target.min(clock)
+                    } else {
+                        OUTSIDE
+                    };
+                    let position = self.positions.entry((holder, target)).or_insert_with(|| {
+                        self.stores.push((holder, target, 0));
+                        self.stores.len() - 1
+                    });
+                    self.stores[*position].2 += 1;
                 }
                 Step::Store { .. } => {}
                 Step::Roots(roots) => self.roots = Some(roots),

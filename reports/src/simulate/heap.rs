@@ -71,20 +71,20 @@ impl Heap {
         self.bytes(self.index_of(born), is_large).live -= size;
     }
 
-    /// The write barrier. Each of the two is a birth, or [`OUTSIDE`].
+    /// The write barrier. Each of the first two is a birth, or [`OUTSIDE`].
     #[inline(always)]
-    pub fn store(&mut self, holder: u64, target: u64) {
+    pub fn store(&mut self, holder: u64, target: u64, count: u64) {
         let mut generation = usize::MAX;
         if holder != OUTSIDE {
             let index = self.index_of(holder);
             let space = &mut self.spaces[index];
-            space.logged += u64::from(space.replica.is_some());
+            space.logged += count * u64::from(space.replica.is_some());
             generation = space.generation;
         }
         if target > holder {
             let index = self.index_of(target);
             let space = &mut self.spaces[index];
-            space.remembered += u64::from(space.generation < generation);
+            space.remembered += count * u64::from(space.generation < generation);
         }
     }
 

@@ -31,6 +31,13 @@ impl Machine {
         }
     }
 
+    /// One that only tells whether the heap is too small, and is faster for that.
+    pub fn probe(kind: &Kind, memory: u64, parameters: &Parameters) -> Machine {
+        let mut machine = Machine::new(kind, memory, parameters);
+        machine.has_barrier &= machine.collector.is_steered_by_stores();
+        machine
+    }
+
     /// `digest` is the batch's, if one was worth making.
     pub fn run(&mut self, batch: &Batch, digest: Option<&Digest>) {
         if self.has_failed {
@@ -63,7 +70,7 @@ impl Machine {
                 }
                 Step::Death(born, request) => self.heap.kill(born, request),
                 Step::Store { holder, target } if self.has_barrier => {
-                    self.heap.store(holder, target)
+                    self.heap.store(holder, target, 1)
                 }
                 Step::Store { .. } => {}
                 Step::Roots(roots) => self.heap.roots = roots,
@@ -100,8 +107,8 @@ impl Machine {
             heap.kill(born, request);
         }
         if self.has_barrier {
-            for &(holder, target) in &digest.stores {
-                heap.store(holder, target);
+            for &(holder, target, count) in &digest.stores {
+                heap.store(holder, target, count);
             }
         }
         heap.roots = digest.roots.unwrap_or(heap.roots);

@@ -24,7 +24,7 @@ pub fn search(
         }
         let mut machines: Vec<_> = (probes.iter())
             .map(|&(index, size)| {
-                Machine::new(searches[index].0, size, &replay.experiment.parameters)
+                Machine::probe(searches[index].0, size, &replay.experiment.parameters)
             })
             .collect();
         replay.spread(way, &mut machines)?;

@@ -23,6 +23,11 @@ pub trait Collector: Send {
 
     /// The memory that the heap's objects take, with the reserve for copying them.
     fn footprint(&self, heap: &Heap) -> u64;
+
+    /// Whether stores change when it collects, and not only what that costs.
+    fn is_steered_by_stores(&self) -> bool {
+        false
+    }
 }
 
 type Started = (Box<dyn Collector>, Heap);

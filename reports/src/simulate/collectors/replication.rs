@@ -128,6 +128,10 @@ impl Collector for Replication {
         Some(slice.max(request.size))
     }
 
+    fn is_steered_by_stores(&self) -> bool {
+        true
+    }
+
     fn footprint(&self, heap: &Heap) -> u64 {
         let in_nursery = used(heap, young(heap)).min(self.nursery);
         in_nursery + 2 * (space::used(&heap.spaces) - in_nursery)
