@@ -4,7 +4,7 @@ use super::context::{CUT, Context};
 use super::site::{self, Entry, Found};
 use crate::objects::birth::TICK;
 use crate::objects::record::{UNUSED_TAG, tag_bits};
-use crate::objects::store::Chain;
+use crate::objects::store::{Chain, Inbox};
 use crate::references::candidates::{Candidates, List};
 use crate::system::cells::{Byte, Flag, Growing, Half, Ref, Short, Word};
 use crate::translate::registers::Registers;
@@ -138,6 +138,7 @@ pub struct Stack {
     /// The time at which opaque code was last called on it, and the call.
     pub called_at: Word,
     pub called: Short,
+    pub inbox: Inbox,
 }
 
 fn number<'a>(frame: impl Fn(usize) -> &'a Frame, count: usize) {
@@ -167,6 +168,7 @@ impl Stack {
             lent_to: Short::new(0),
             called_at: Word::new(0),
             called: Short::new(0),
+            inbox: Inbox::default(),
         }
     }
 

@@ -1,6 +1,6 @@
 //! The array of object records, and the ids that name them.
 
-use super::record::{Annex, Object, marks};
+use super::record::{Annex, Object, marks, tag_bits};
 use super::shadow;
 use crate::status;
 use crate::system::cells::{Half, Word};
@@ -9,6 +9,7 @@ use crate::system::memory;
 use stackable_format::Stop;
 use std::ops::Range;
 use std::ptr::NonNull;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 /// Ids pass between threads this many at a time.
 const BATCH: u32 = 256;
@@ -176,6 +177,34 @@ impl Chain {
     }
 }
 
+/// The records of a stack's objects that other stacks are done with, each with a count of 1 for
+/// being here. Only an object's own stack gives up its record: a barrier there may have found the
+/// object just before another thread freed it, and be about to change its count and stamp.
+#[derive(Default)]
+#[repr(align(64))]
+pub struct Inbox {
+    /// They are linked through their starts.
+    first: Half,
+}
+
+impl Inbox {
+    #[inline(always)]
+    pub fn send(&self, object: Known) {
+        let tag = tag_bits(object.tag());
+        _ = self.first.0.fetch_update(Release, Relaxed, |next| {
+            object.place.set(tag | next as usize);
+            Some(object.id())
+        });
+    }
+
+    pub fn take_all(&self) -> impl Iterator<Item = Known> {
+        let linked = |id: u32| (id != 0).then(|| record(id));
+        let first = linked(self.first.get()).and_then(|_| linked(self.first.0.swap(0, Acquire)));
+        // Each link is read before its record is handed out.
+        std::iter::successors(first, move |object| linked(object.start() as u32))
+    }
+}
+
 /// One thread's spare records. The reserve keeps a thread at the edge of a batch off the lock.
 #[derive(Default)]
 pub struct SpareIds {
@@ -203,6 +232,13 @@ impl SpareIds {
             self.share();
         }
         self.current.push(object);
+    }
+
+    /// Takes over a long chain from a stack, whose births may never be the ones to need a refill.
+    pub fn relieve(spent: &Chain) {
+        if spent.length.get() >= BATCH {
+            SPARE.with(|spare| spare.push(spent.take()));
+        }
     }
 
     #[cold]

@@ -3,7 +3,7 @@
 use super::birth::Birth;
 use super::life::Block;
 use super::record::{marks, traits};
-use super::store::{self, Known};
+use super::store::{self, Known, SpareIds};
 use super::{claims, shadow};
 use crate::frames::context::Context;
 use crate::frames::site::{Found, ReturnSite};
@@ -14,9 +14,14 @@ use crate::thread::Thread;
 use stackable_format::doubt;
 use std::ops::Range;
 
+const BIRTHS_PER_GATHERING: usize = 128;
+
 #[inline(always)]
 pub fn move_in(thread: &mut Thread, birth: Birth, context: &Context, site: Found, block: Block) {
     let stack = thread.stack;
+    if birth.number().is_multiple_of(BIRTHS_PER_GATHERING) {
+        gather_records(thread, stack);
+    }
     let Some(object) = thread.spare_ids.take(&stack.spent) else {
         return;
     };
@@ -31,6 +36,21 @@ pub fn move_in(thread: &mut Thread, birth: Birth, context: &Context, site: Found
     }
     claim(thread, object, block.extent(), block.traits);
     stack.candidates.set_newest(object);
+}
+
+#[cold]
+#[inline(never)]
+fn gather_records(thread: &mut Thread, stack: &Stack) {
+    SpareIds::relieve(&stack.spent);
+    (stack.inbox.take_all()).for_each(|object| let_go(thread, object));
+}
+
+/// Takes away the 1 that a gone object's count has for no slot.
+#[inline(always)]
+fn let_go(thread: &mut Thread, object: Known) {
+    if counts::release(object) == 0 {
+        thread.spare_ids.give(object);
+    }
 }
 
 /// Native code stores what it allocates where the shim cannot see. The call to blame is the one
@@ -102,8 +122,8 @@ fn remove(thread: &mut Thread, object: Known) {
     // Another thread may mark it meanwhile, to no purpose now; or pin it, as `release` allows for.
     object.marks.set(object.marks.get() & !marks::STATE);
     object.reach.set(0);
-    if counts::release(object) == 0 {
-        thread.spare_ids.give(object);
+    if object.belongs_to(thread.stack) || !counts::send_home(object) {
+        let_go(thread, object);
     }
 }
 

@@ -196,7 +196,7 @@ fn no_reference(pace: &mut impl Pace, stack: &Stack, spot: Spot) -> Option<()> {
 #[inline(always)]
 fn has_all_from_slot(object: Known, before: u32) -> bool {
     const PASSED_ON: u16 = marks::GLOBAL | marks::DOUBTS & !(doubt::HANDED as u16);
-    store::by_any_id(before).is_some_and(|old| {
+    store::by_id(before).is_some_and(|old| {
         let old = old.marks.get();
         let wanted = old & PASSED_ON | marks::HEAP | sharing::of_globals();
         old & marks::ALLOCATED != 0 && object.marks.get() & (wanted | marks::DEAD) == wanted

@@ -7,6 +7,7 @@ use crate::objects::record::{marks, traits};
 use crate::objects::store::{self, Known};
 use crate::objects::{self, shadow};
 use crate::system::cells::Half;
+use crate::system::cold::cold;
 use crate::thread::{Pace, Thread};
 use stackable_format::doubt;
 use std::sync::atomic::Ordering::AcqRel;
@@ -108,7 +109,12 @@ pub fn replace<P: Pace>(
     if fill::<P>(slot, before, new) {
         match change::<P>(old, -1) {
             2.. => {}
-            0 if !old.has(marks::ALLOCATED) => stack.spent.push(old),
+            0 if old.has(marks::ALLOCATED) => {}
+            0 if !P::THOROUGH || old.belongs_to(stack) => stack.spent.push(old),
+            0 => {
+                old.count.set(1);
+                send_home(old);
+            }
             1 if old.has(marks::ALLOCATED) => stack.candidates.enlist(stack, old),
             _ => {}
         }
@@ -117,11 +123,17 @@ pub fn replace<P: Pace>(
 }
 
 /// Makes a slot count for `new`, unless another thread or a signal handler has just stored there.
-/// Either way, and if it is cut short, the count is not too low.
+/// The slot may then hold `new` all the same. If this is cut short, the count is not too low.
 #[inline(always)]
 fn fill<P: Pace>(slot: &Half, before: u32, new: Option<Known>) -> bool {
     new.map(|new| change::<P>(new, 1));
-    slot.exchange(before, new.map_or(0, Known::id), sharing::has_threads())
+    let filled = slot.exchange(before, new.map_or(0, Known::id), sharing::has_threads());
+    if !filled && let Some(new) = new {
+        cold();
+        new.pin();
+        change::<P>(new, -1);
+    }
+    filled
 }
 
 /// A slot on `stack` is about to stop counting for an object of another.
@@ -131,11 +143,14 @@ fn leaves_slot_elsewhere(pace: &mut impl Pace, stack: &Stack, object: Known) -> 
     if !object.is_pinned() {
         object.pin();
     }
-    // A thread and its signal handler may both be on the stack that stands for nowhere.
-    match stack.depth() {
-        0 if !object.has(marks::ALLOCATED) => pace.rare(|_| ()),
-        _ => Some(()),
-    }
+    Some(())
+}
+
+/// Puts a gone object's record in its stack's [inbox](store::Inbox), unless it belongs to none.
+#[inline(never)]
+pub fn send_home(object: Known) -> bool {
+    let own = stacks::by_id(object.stack_id()).filter(|own| object.belongs_to(own));
+    own.map(|own| own.inbox.send(object)).is_some()
 }
 
 #[inline(always)]
