@@ -139,3 +139,20 @@ fn what_is_missed_is_said() {
     scratch.sh(by_hand).success();
     assert_eq!(scratch.report(["hand"]).warnings(), ["missed-allocator"]);
 }
+
+#[test]
+fn threads_forks_signals_and_jumps() {
+    let scratch = built("gcc -g -O2 -o case \"$HERE/hazards.c\"");
+    let options = "--allocator 'alloc=take|take_or_jump(pool,size)'";
+    check(&scratch, "hazards.c", options);
+}
+
+#[test]
+fn a_library_that_is_loaded_and_unloaded() {
+    let scratch = built(
+        "gcc -O2 -fno-inline -shared -fPIC -DCHUNKS '-DNAME(f)=list_##f' -o lists.so \"$HERE/lists.c\" && \
+         gcc -g -O2 -o case \"$HERE/loaded.c\"",
+    );
+    let options = "--allocator 'alloc=list_malloc free=list_free'";
+    check(&scratch, "loaded.c", options);
+}

@@ -78,3 +78,31 @@ fn a_limit_on_address_space_that_leaves_no_room_for_the_shadow() {
     let report = scratch.report(["out"]);
     assert_eq!(report.site_of("keeps").0["optimistic"], false);
 }
+
+#[test]
+fn a_child_that_is_not_recorded() {
+    let cure = "subject was started";
+    let scratch = subject_built_with("-static");
+    assert_warned(&scratch, "sh -c './subject; true'", "unrecorded-exec", cure);
+    assert_not_warned(&scratch, "sh -c './absent 2>/dev/null; true'");
+    let scratch = subject();
+    let cleared = "sh -c 'env -i ./subject; true'";
+    assert_warned(&scratch, cleared, "unrecorded-exec", cure);
+    assert_not_warned(&scratch, "sh -c 'env ./subject; true'");
+}
+
+#[test]
+fn a_call_of_daemon_that_fails_hides_nothing() {
+    let scratch = built("gcc -g", "detached.c");
+    let run = |argument| {
+        let script = format!(
+            "rm -f result; \"$STACKABLE\" run -q -o out ./app {argument} &&
+             until [ -s result ]; do sleep 0.01; done; cat result"
+        );
+        scratch.sh(&script).success().text()
+    };
+    assert_eq!(run(""), "detached\n");
+    assert_eq!(run("fail"), "printed\nfailed\n");
+    let report = scratch.report(["out"]);
+    assert_eq!(report.site_of("afterwards").number("objects"), 1);
+}

@@ -5,6 +5,7 @@
 //! the command to profile. A server listens on `$PORT` of the loopback address, and runs
 //! `$REPORT_NOW` while it is up. Comments state what the report must hold: `# module:` how the name
 //! of a module with sites starts, and `# warns:` the one kind of warning, where one is right.
+//! `# options:` adds to those of `stackable run`.
 
 #[path = "../support/mod.rs"]
 pub mod support;
@@ -41,11 +42,12 @@ fn check(name: &str, script: &Path) -> Result<(), Failed> {
     assert!(!alone.stdout.is_empty(), "it prints nothing to compare");
     print!("alone {time:.1?}, ");
 
+    let options = header(&text, "options").unwrap_or_default();
     for (mode, option) in [("quick", "--quick"), ("default", "")] {
         let (outcome, time) = run(
             &scratch,
             script,
-            &format!("../stackable run --quiet {option} -o ../{mode} --"),
+            &format!("../stackable run --quiet {option} {options} -o ../{mode} --"),
             &format!("../stackable report --format json -o ../{mode}.json ../{mode}"),
         );
         if scratch.path(mode).exists() {
@@ -92,11 +94,13 @@ fn run(scratch: &Scratch, script: &Path, prefix: &str, report_now: &str) -> (Out
     (outcome, start.elapsed())
 }
 
+fn header<'a>(script: &'a str, name: &str) -> Option<&'a str> {
+    let start = format!("# {name}: ");
+    script.lines().find_map(|line| line.strip_prefix(&start))
+}
+
 fn check_report(script: &str, report: &Report) {
-    let header = |name: &str| {
-        let start = format!("# {name}: ");
-        script.lines().find_map(|line| line.strip_prefix(&start))
-    };
+    let header = |name| header(script, name);
     let notes = &report.0["notes"];
     assert_eq!(report.warnings(), header("warns").as_slice(), "{notes:#}");
     if let Some(module) = header("module") {

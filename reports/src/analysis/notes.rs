@@ -144,14 +144,23 @@ pub fn notes<'a>(
         let names = processes(&|process| process.blind & bit != 0);
         say(NoteKind::OwnMalloc, names, text);
     }
+    let missed = |why| {
+        let all = profiles.iter().flat_map(|Profile(run)| &run.missed);
+        some(list(all.filter(|it| it.why == why).map(|it| &*it.name)))
+    };
     for (why, text) in MISSED {
-        let missed = profiles.iter().flat_map(|Profile(run)| &run.missed);
-        let names = missed.filter(|it| it.why == why).map(|it| &*it.function);
-        say(NoteKind::MissedAllocator, some(list(names)), text);
+        say(NoteKind::MissedAllocator, missed(why), text);
     }
+    let unrecorded = missed(Why::Unrecorded);
     say(
         NoteKind::UnrecordedExec,
-        executables(vanished),
+        unrecorded.clone(),
+        "{} was started but is missing here, since it is static or setuid, or its environment \
+         was cleared. Run stackable on that program directly.",
+    );
+    say(
+        NoteKind::UnrecordedExec,
+        executables(vanished).filter(|_| unrecorded.is_none()),
         "{} ended without calling exit, most likely by an exec of a program that is missing here: \
          one that is static or setuid, runs as another user, or has a cleared environment. Run \
          stackable on that program directly, as that user.",

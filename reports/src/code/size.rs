@@ -5,6 +5,10 @@ use super::step::{Cell, Flow, Input, Registers};
 use crate::profile::SizeOrigin;
 use rustc_hash::FxHashSet;
 
+/// A size that takes more steps than this to trace is of unknown origin. A compiler's largest
+/// functions have thousands of sites, and each could take millions.
+const MOST_STEPS: usize = 1 << 14;
+
 /// Traces `arguments` of a call back to the function's entry, its first step. Also returns the
 /// parameters that they depend on, which are the arguments to trace in its caller.
 pub fn trace_size(graph: &Graph, call: usize, arguments: Registers) -> (SizeOrigin, Registers) {
@@ -19,6 +23,9 @@ pub fn trace_size(graph: &Graph, call: usize, arguments: Registers) -> (SizeOrig
     while let Some((before, cell)) = pending.pop() {
         if !seen.insert((before, cell)) {
             continue;
+        }
+        if seen.len() > MOST_STEPS {
+            return (SizeOrigin::Unknown, Registers::default());
         }
         if before == 0 {
             match cell {

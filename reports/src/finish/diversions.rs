@@ -85,7 +85,7 @@ pub fn missed(all: &[Diversion], modules: &Modules) -> Vec<Missed> {
             if copies.unwrap_or_default().iter().any(is_outside) {
                 missed.push(Missed {
                     why: Why::Inlined,
-                    function: demangle(&suspect.symbol),
+                    name: demangle(&suspect.symbol),
                 });
             }
         }
@@ -117,7 +117,7 @@ fn reported(all: &[Diversion]) -> Vec<Missed> {
     let missed = |it: &Diversion| {
         Some(Missed {
             why: why(it)?,
-            function: demangle(&it.symbol),
+            name: demangle(&it.symbol),
         })
     };
     all.iter().filter_map(missed).collect()

@@ -25,7 +25,7 @@ pub use diversions::collected;
 
 use crate::Defect;
 use crate::intern::Interner;
-use crate::profile::{Process, Run, blind};
+use crate::profile::{Missed, Process, Run, Why, blind};
 use crate::recording::Recording;
 use modules::Modules;
 use places::Places;
@@ -109,8 +109,25 @@ pub fn finish(mut recording: Recording, written: Option<SystemTime>) -> Result<R
         processes,
         sources: Vec::new(),
         collected: diversions::collected(&recording),
-        missed: diversions::missed(&diversions, &modules),
+        missed: [
+            diversions::missed(&diversions, &modules),
+            unrecorded(&recording),
+        ]
+        .concat(),
     };
     run.sources = excerpts::excerpts(&run, &modules);
     Ok(run)
+}
+
+/// The distinct programs that were started without the shim.
+fn unrecorded(recording: &Recording) -> Vec<Missed> {
+    let names = recording.processes.iter().flat_map(|it| &it.unrecorded);
+    let missed = |name: &String| Missed {
+        why: Why::Unrecorded,
+        name: name.clone(),
+    };
+    std::collections::BTreeSet::from_iter(names)
+        .into_iter()
+        .map(missed)
+        .collect()
 }

@@ -50,11 +50,11 @@ pub struct Run {
     pub collected: Option<Collected>,
 }
 
-/// An allocator's function, some or all of whose calls were not seen.
+/// An allocator's function, some or all of whose calls were not seen; or a whole program.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Missed {
     pub why: Why,
-    pub function: String,
+    pub name: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -67,6 +67,8 @@ pub enum Why {
     NeverCalled,
     /// What the user named as its size cannot be one.
     Misread,
+    /// It is a program that was started without the shim.
+    Unrecorded,
 }
 
 /// The parts of a source file that lie around places.

@@ -9,7 +9,8 @@ use stackable_format::plan::{Peaks, Served};
 use stackable_format::trace;
 use stackable_format::{
     Births, CHUNK_MAGIC, ChunkHeader, Collected, Context, Diversion, Edge, Fate, FileHeader, MAGIC,
-    Module, NativeCall, PAGE, Process, Record, RecordHeader, Sizes, Span, Stop, VERSION, Witness,
+    Module, NativeCall, PAGE, Process, Record, RecordHeader, Sizes, Span, Stop, Unrecorded,
+    VERSION, Witness,
 };
 use std::collections::BTreeMap;
 use zerocopy::FromBytes;
@@ -41,6 +42,7 @@ pub struct Records {
     pub spans: Vec<Span>,
     pub fates: Vec<Fate>,
     pub native_calls: Vec<(NativeCall, String)>,
+    pub unrecorded: Vec<String>,
     pub collected: Option<Collected>,
     pub served: Vec<Served>,
     pub peaks: Option<Peaks>,
@@ -130,6 +132,7 @@ impl Records {
             spans: Vec::new(),
             fates: Vec::new(),
             native_calls: Vec::new(),
+            unrecorded: Vec::new(),
             collected: None,
             served: Vec::new(),
             peaks: None,
@@ -162,6 +165,11 @@ impl Records {
             }
             Served::KIND => self.served.push(split(body)?.0),
             Peaks::KIND => self.peaks = Some(split(body)?.0),
+            Unrecorded::KIND => {
+                let (_, name) = split::<Unrecorded>(body)?;
+                self.unrecorded
+                    .push(String::from_utf8_lossy(name).into_owned());
+            }
             Collected::KIND => self.collected = Some(split(body)?.0),
             Diversion::KIND => {
                 let (diversion, symbol) = split(body)?;

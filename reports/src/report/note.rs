@@ -23,7 +23,7 @@ pub enum NoteKind {
     OwnMalloc,
     /// Some calls of an allocator's function were not seen, or one that was named was not found.
     MissedAllocator,
-    /// The launched process seems to have become a program that was not recorded.
+    /// A process started or became a program that was not recorded.
     UnrecordedExec,
     /// Processes were recorded, but none allocated.
     NoAllocations,

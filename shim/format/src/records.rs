@@ -452,6 +452,14 @@ record! {
     }
 }
 
+record! {
+    /// The process started a program that will not load the shim. Its text is that file's name.
+    Unrecorded = 12 {
+        /// Zero.
+        pub reserved: u64,
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

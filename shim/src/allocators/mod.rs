@@ -12,29 +12,30 @@ mod divert;
 mod entry;
 mod events;
 mod findings;
+mod install;
 pub mod pools;
 mod regional;
+mod replacements;
 mod search;
 mod serve;
 mod symbols;
 mod thunk;
 
-use crate::modules::{Module, next};
-use crate::objects::record::traits::COLLECTED;
+pub use symbols::Mapped;
+
+use crate::modules::Module;
 use crate::objects::shadow::{self, Grain};
 use crate::program::Program;
+use crate::recording;
 use crate::settings::settings;
-use crate::system::cells::{Byte, Flag, forever};
-use crate::translate::registers;
-use crate::{recording, status};
+use crate::system::cells::Byte;
 use catalogue::{Action, Kind};
 use entry::{Allocator, Entry, HEAP_LAYER};
 use findings::Finding;
 use rustc_hash::FxHashMap;
-use search::{Found, Function};
+use search::Found;
+use stackable_format::Sighting;
 use stackable_format::allocators::{self as description, Signature, Verb};
-use stackable_format::{Role, Sighting};
-use std::sync::OnceLock;
 
 /// The traits of the blocks of the next `malloc`.
 pub static MALLOC_TRAITS: Byte = Byte::new(0);
@@ -148,7 +149,9 @@ pub fn survey(program: &mut Program) -> Vec<Found> {
 
 /// Diverts allocators in modules none of whose code has run.
 pub fn start(program: &mut Program, found: Vec<Found>) {
-    found.into_iter().for_each(|it| divert_all(program, it));
+    found
+        .into_iter()
+        .for_each(|it| install::divert_all(program, it));
 }
 
 /// The same for a module that has just been loaded.
@@ -160,120 +163,6 @@ pub fn adopt(program: &mut Program, number: usize) {
 
 /// A pool may lie in a block from `malloc`, so those must be in the table of blocks too.
 fn exports(program: &Program) -> Found {
-    let shim = program.modules[0].elf;
-    let export = |name: &str| Some(shim.symbol(name.as_bytes())?.address());
-    let functions = search::members(&catalogue::C, export);
+    let functions = search::exported(&program.modules[0], &catalogue::C);
     Found::new(0, Kind::Heap, HEAP_LAYER, functions)
-}
-
-fn divert_all(program: &mut Program, found: Found) {
-    let number = found.module;
-    let role = program.modules[number].role;
-    let allocator = forever(Allocator {
-        kind: found.kind,
-        layer: found.layer,
-        traits: match found.kind {
-            Kind::Collector => COLLECTED,
-            _ if role == Role::Shim => MALLOC_TRAITS.get(),
-            _ => 0,
-        },
-        code: OnceLock::new(),
-        collector: found.collector,
-        of_kind: OnceLock::new(),
-    });
-    // A module that is loaded late finds the shadow as it is.
-    let fits = role != Role::Untranslatable
-        && match found.kind {
-            Kind::Heap => shadow::is_packed(),
-            Kind::Pool => pools::exist(),
-            Kind::Collector => true,
-        };
-    let is_linked_in = matches!(role, Role::Watched | Role::Named);
-    let mut changes = Vec::new();
-    if is_linked_in && fits {
-        let native = found
-            .functions
-            .iter()
-            .filter(|it| it.action != Action::Reset);
-        let native: Vec<usize> = native
-            .map(|function| function.address)
-            .chain(found.internals)
-            .collect();
-        let code = (allocator.code).get_or_init(|| code::reached_from(program, &native));
-        let is_own = |start: &usize| {
-            code.binary_search(start).is_ok() && program.allocators.entry(*start).is_none()
-        };
-        let patches = program.modules[number].cache.patches.iter();
-        changes.extend(patches.filter(|patch| is_own(&patch.0)));
-        program.allocators.linked_in.push(allocator);
-    }
-
-    for function in &found.functions {
-        let may_divert = fits && matches!(function.trouble, None | Some(Sighting::Inlined));
-        let is_diverted = program.allocators.entry(function.address).is_some()
-            || (may_divert.then(|| divert_one(program, number, allocator, function)))
-                .flatten()
-                .is_some_and(|patch| (changes.push(patch), true).1);
-        let place = program.modules[number].place(function.address);
-        let refused = (!is_diverted).then_some(Sighting::Refused);
-        let sightings = [
-            is_diverted.then_some(Sighting::Diverted),
-            function.trouble.or(refused),
-        ];
-        for sighting in sightings
-            .into_iter()
-            .flatten()
-            .filter(|_| role != Role::Shim)
-        {
-            (program.allocators).note(Finding::of_function(function, place, sighting));
-        }
-    }
-    if changes.is_empty() {
-        return;
-    }
-    if divert::write(&program.modules[number], &changes).is_none() {
-        status::stop(stackable_format::Stop::Code);
-    }
-    if found.kind == Kind::Collector {
-        collector::CURRENT.set(Some(&allocator.collector));
-    }
-}
-
-/// Makes all that a function's diversion needs, and returns the patch that sets it off.
-fn divert_one(
-    program: &mut Program,
-    number: usize,
-    allocator: &'static Allocator,
-    function: &Function,
-) -> Option<(usize, [u8; 5])> {
-    let (role, address) = (program.modules[number].role, function.address);
-    if function.named.is_some()
-        && registers::stack_words_read(program, address) > thunk::STACK_WORDS
-    {
-        return None;
-    }
-    let is_watched =
-        function.action == Action::Reset && role == Role::Watched && status::counting();
-    let original = match role {
-        Role::Shim => next::definition(&function.symbol)?,
-        _ => divert::original(program, address, is_watched)?,
-    };
-    if function.symbol == "GC_malloc_kind" {
-        allocator.of_kind.get_or_init(|| original);
-    }
-    let entry = forever(Entry {
-        allocator,
-        action: function.action,
-        service: regional::Service::of(&function.symbol),
-        arguments: function.arguments,
-        traits: function.traits,
-        original,
-        is_linked_in: matches!(role, Role::Watched | Role::Named) || function.named.is_some(),
-        named: function.named,
-        was_called: Flag::new(false),
-        was_misread: Flag::new(false),
-    });
-    let stub = divert::stub(&mut program.modules[number], entry)?;
-    program.allocators.diverted.insert(address, (entry, stub));
-    divert::patch(address, stub)
 }

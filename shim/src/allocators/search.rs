@@ -1,14 +1,13 @@
 //! Finds the entries that a module defines.
 
 use super::catalogue::{self, Action, Family, Kind};
-use super::code;
 use super::collector::Collector;
 use super::entry::HEAP_LAYER;
+use super::replacements::{look_closer, only_wraps};
 use super::symbols::{self, Mapped, Match};
 use crate::modules::Module;
 use crate::program::Program;
 use crate::settings::settings;
-use iced_x86::Mnemonic;
 use rustc_hash::FxHashMap;
 use stackable_format::allocators::{Arguments, Signature};
 use stackable_format::{Role, Sighting};
@@ -63,7 +62,7 @@ fn markers(family: &Family) -> impl Iterator<Item = String> {
 }
 
 /// A family's functions, given the address of each symbol.
-pub fn members(family: &Family, address: impl Fn(&str) -> Option<usize>) -> Vec<Function> {
+fn members(family: &Family, address: impl Fn(&str) -> Option<usize>) -> Vec<Function> {
     let mut functions = Vec::new();
     for &(action, traits, signatures) in family.rows {
         for signature in (signatures.split_whitespace()).flat_map(|it| Signature::parse(it, "")) {
@@ -84,6 +83,13 @@ pub fn members(family: &Family, address: impl Fn(&str) -> Option<usize>) -> Vec<
         }
     }
     functions
+}
+
+/// Those of a family's functions that a module exports.
+pub fn exported(module: &Module, family: &Family) -> Vec<Function> {
+    members(family, |name| {
+        Some(module.elf.symbol(name.as_bytes())?.address())
+    })
 }
 
 /// The replacements that a module could hold. A library's `malloc` is behind the shim's, and the
@@ -185,52 +191,4 @@ fn named_functions(description: &'static str, symbols: &[(&[u8], usize)]) -> Vec
         }
     }
     functions
-}
-
-/// Whether every block comes straight from an entry that is seen anyway.
-fn only_wraps(program: &mut Program, functions: &[Function], others: &[Found]) -> bool {
-    let shim = program.modules[0].elf;
-    let exports = members(&catalogue::C, |name| {
-        Some(shim.symbol(name.as_bytes())?.address())
-    });
-    let is_entry = |program: &Program, function: usize| {
-        let mut entries = (exports.iter()).chain(others.iter().flat_map(|it| &it.functions));
-        let action = entries
-            .find(|it| it.address == function)
-            .map(|it| it.action);
-        let action = action.or_else(|| Some(program.allocators.entry(function)?.action));
-        action.is_some_and(|action| action != Action::Free)
-    };
-    (functions.iter().filter(|it| it.action == Action::Alloc))
-        .all(|function| code::always_forwards(program, function.address, &is_entry))
-}
-
-/// A replacement is compiled with the program, and so is at the optimiser's mercy.
-fn look_closer(program: &mut Program, functions: &mut [Function], symbols: &[(&[u8], usize)]) {
-    let contains = |name: &[u8], part: &[u8]| name.windows(part.len()).any(|it| it == part);
-    let has_method = |method: &[u8]| {
-        let of_trait = symbols.iter().filter(|it| contains(it.0, b"GlobalAlloc"));
-        let mut own = of_trait.filter(|it| !contains(it.0, b"System"));
-        own.any(|(name, _)| name.ends_with(method) || contains(name, &[method, b"17h"].concat()))
-    };
-    let own: Vec<usize> = functions.iter().map(|it| it.address).collect();
-    for function in functions {
-        let inner = code::see_through(program, function.address, function.arguments);
-        if !own.contains(&inner.0) {
-            (function.address, function.arguments) = inner;
-        }
-        // Linkers and compilers merge functions that do nothing.
-        let is_empty = code::listing(program, function.address)
-            .is_some_and(|it| it.len() == 1 && it[0].mnemonic() == Mnemonic::Ret);
-        let names = symbols.iter().filter(|it| it.1 == function.address);
-        if !code::reads_size(program, function.address, function.arguments)
-            || is_empty && function.symbol == "__rust_dealloc" && names.count() > 1
-        {
-            function.trouble = Some(Sighting::Refused);
-        } else if function.symbol == "__rust_alloc" && !has_method(b"5alloc")
-            || function.symbol == "__rust_dealloc" && !has_method(b"7dealloc")
-        {
-            function.trouble = Some(Sighting::Inlined);
-        }
-    }
 }

@@ -27,6 +27,10 @@ pub struct Call<'a> {
 }
 
 pub fn serve(entry: &Entry, registers: &mut Registers, caller: Start) {
+    // Translation goes on when recording has stopped.
+    if entry.action == Action::Free {
+        lifecycle::notice_unloading(caller, registers.arguments[0]);
+    }
     if regions::exist() && regional::serve(entry, registers, caller) {
         return;
     }
@@ -48,7 +52,6 @@ pub fn serve(entry: &Entry, registers: &mut Registers, caller: Start) {
     match entry.action {
         _ if call.is_inner && entry.allocator.kind == Kind::Collector => call.forward(registers),
         Action::Free => {
-            lifecycle::notice_unloading(caller, old);
             events::free(&call, old);
             call.forward(registers);
         }

@@ -22,10 +22,14 @@ impl Mapped {
         Some(Mapped(start..start + length))
     }
 
+    pub fn bytes(&self) -> &[u8] {
+        // SAFETY: it stays mapped while `self` is borrowed.
+        unsafe { memory::bytes(self.0.clone()) }
+    }
+
     /// The name and the address in the file of each definition in its full symbol table.
     pub fn definitions(&self) -> impl Iterator<Item = (&[u8], usize)> {
-        // SAFETY: it stays mapped while `self` is borrowed.
-        let data: &[u8] = unsafe { memory::bytes(self.0.clone()) };
+        let data = self.bytes();
         let table = FileHeader64::<LittleEndian>::parse(data)
             .and_then(|header| header.sections(LittleEndian, data))
             .and_then(|sections| sections.symbols(LittleEndian, data, elf::SHT_SYMTAB))

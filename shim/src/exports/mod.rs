@@ -3,6 +3,7 @@
 //! None has a landing pad, so exceptions and cancellation pass through their frames.
 
 mod allocator;
+mod exec;
 mod glibc;
 mod library;
 mod loader;

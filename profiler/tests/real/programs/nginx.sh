@@ -4,6 +4,7 @@ chmod 755 .
 seq 2000 >page.txt
 cat >nginx.conf <<END
 daemon off;
+$DIRECTIVES
 worker_processes 2;
 pid nginx.pid;
 events {}
