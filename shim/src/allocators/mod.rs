@@ -18,10 +18,8 @@ mod regional;
 mod replacements;
 mod search;
 mod serve;
-mod symbols;
+pub mod symbols;
 mod thunk;
-
-pub use symbols::Mapped;
 
 use crate::modules::Module;
 use crate::objects::shadow::{self, Grain};

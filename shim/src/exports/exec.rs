@@ -1,6 +1,6 @@
 //! Notices when the program starts another that will not load the shim.
 
-use crate::allocators::Mapped;
+use crate::allocators::symbols::Mapped;
 use crate::modules::elf::Elf;
 use crate::modules::file_name;
 use crate::modules::next::{self, Next};
