@@ -270,7 +270,7 @@ impl Builder<'_> {
             stores::need(instruction, following, rule, &mut self.info)
         };
         if let Need::Word(_) | Need::Words(_) = need
-            && let Some((found, distance)) = provenance::of(instruction, before, &mut self.info)
+            && let Some((found, distance)) = provenance::of(rest, before, &mut self.info)
         {
             need = need.knowing(found);
             self.seal_after(&before[before.len() - distance]);

@@ -16,29 +16,31 @@ pub enum Provenance {
     Float,
 }
 
-/// Also returns how many of the instructions `before` the store the finding rests on. It holds only
-/// if control passes through all of them.
+/// Of the store that `rest` starts with. Also returns how many of the instructions `before` it the
+/// finding rests on. It holds only if control passes through all of them.
 pub fn of(
-    store: &Instruction,
+    rest: &[Instruction],
     before: &[Instruction],
     info: &mut InstructionInfoFactory,
 ) -> Option<(Provenance, usize)> {
+    let store = &rest[0];
     let mut value = store.op1_register().full_register();
     let address = [store.memory_base(), store.memory_index()].map(Register::full_register);
     let is_word = store.code() == Code::Mov_rm64_r64;
     if !is_word && !value.is_zmm() {
         return None;
     }
+    let mut step = 0;
     for (distance, each) in (1..=MOST_INSTRUCTIONS).zip(before.iter().rev()) {
         if each.is_call_near() || each.is_call_near_indirect() {
             return None;
         }
-        let info = info.info(each);
+        let effects = info.info(each);
         let writes = |register: Register| {
-            let mut used = info.used_registers().iter();
+            let mut used = effects.used_registers().iter();
             used.any(|used| used.register().full_register() == register && is_write(used.access()))
         };
-        let stores = info
+        let stores = effects
             .used_memory()
             .iter()
             .any(|used| is_write(used.access()));
@@ -51,20 +53,61 @@ pub fn of(
         if !is_word {
             return of_vector(each, store).map(|found| (found, distance));
         }
-        use Code::*;
-        match each.code() {
-            Mov_r64_rm64 if has_same_operand(each, store) => {
-                return Some((Provenance::SameSlot, distance));
-            }
-            Add_rm64_imm8 | Add_rm64_imm32 | Sub_rm64_imm8 | Sub_rm64_imm32 | Inc_rm64
-            | Dec_rm64 => {}
-            Lea_r64_m if each.memory_index() == Register::None && each.memory_base().is_gpr64() => {
-                value = each.memory_base()
-            }
-            _ => return None,
+        if each.code() == Code::Mov_r64_rm64 && has_same_operand(each, store) {
+            let since = &before[before.len() - distance + 1..];
+            let nearby = since.iter().chain(rest.iter().take(MOST_INSTRUCTIONS));
+            let may_enter = step > 0 && reaches(value, step, nearby, info);
+            return (!may_enter).then_some((Provenance::SameSlot, distance));
         }
+        let (source, constant) = as_sum(each)?;
+        (value, step) = (source, step + constant);
     }
     None
+}
+
+/// The register and the constant whose sum an instruction puts in its first operand.
+fn as_sum(each: &Instruction) -> Option<(Register, i64)> {
+    use Code::*;
+    let first = Some(each.op0_register()).filter(|first| first.is_gpr64())?;
+    let sum = match each.code() {
+        Add_rm64_imm8 | Add_rm64_imm32 => (first, each.immediate(1) as i64),
+        Sub_rm64_imm8 | Sub_rm64_imm32 => (first, -(each.immediate(1) as i64)),
+        Inc_rm64 => (first, 1),
+        Dec_rm64 => (first, -1),
+        Lea_r64_m if each.memory_index() == Register::None => {
+            (each.memory_base(), each.memory_displacement64() as i64)
+        }
+        _ => return None,
+    };
+    sum.0.is_gpr64().then_some(sum)
+}
+
+/// Whether the code uses memory at least `step` bytes past where `cursor` starts, as `*++top` does.
+/// Such a cursor may start just before its object, and become a reference only by the step.
+fn reaches<'a>(
+    cursor: Register,
+    step: i64,
+    code: impl Iterator<Item = &'a Instruction>,
+    info: &mut InstructionInfoFactory,
+) -> bool {
+    // How far past that start each register points.
+    let mut offsets = vec![(cursor, 0)];
+    for each in code {
+        let offset = |register| offsets.iter().find(|it| it.0 == register).map(|it| it.1);
+        let effects = info.info(each);
+        let mut accesses = effects.used_memory().iter();
+        if accesses
+            .any(|it| offset(it.base()).is_some_and(|at| at + it.displacement() as i64 >= step))
+        {
+            return true;
+        }
+        let sum = as_sum(each).and_then(|(source, constant)| Some(offset(source)? + constant));
+        for used in (effects.used_registers().iter()).filter(|used| is_write(used.access())) {
+            offsets.retain(|it| it.0 != used.register().full_register());
+        }
+        offsets.extend(sum.map(|sum| (each.op0_register(), sum)));
+    }
+    false
 }
 
 fn is_write(access: OpAccess) -> bool {
@@ -125,13 +168,14 @@ mod tests {
     use crate::translate::testing::assembled;
     use iced_x86::code_asm::*;
 
-    /// Of the last instruction.
+    /// Of the last store.
     fn found(
         build: fn(&mut CodeAssembler) -> Result<(), IcedError>,
     ) -> Option<(Provenance, usize)> {
         let code = assembled(build);
-        let (store, before) = code.split_last().unwrap();
-        of(store, before, &mut InstructionInfoFactory::new())
+        let is_store = |each: &Instruction| each.op0_kind() == OpKind::Memory;
+        let (before, rest) = code.split_at(code.iter().rposition(is_store).unwrap());
+        of(rest, before, &mut InstructionInfoFactory::new())
     }
 
     #[test]
@@ -143,6 +187,19 @@ mod tests {
             a.mov(ptr(rdi + 8), rdx)
         });
         assert_eq!(stepped, Some((SameSlot, 3)));
+    }
+
+    #[test]
+    fn a_cursor_that_steps_before_it_is_used_may_enter_its_object() {
+        fn step(a: &mut CodeAssembler) -> Result<(), IcedError> {
+            a.mov(rax, ptr(rdi))
+                .and(a.lea(rdx, ptr(rax + 8)))
+                .and(a.mov(ptr(rdi), rdx))
+        }
+        let behind = found(|a| step(a).and(a.mov(rcx, ptr(rax))));
+        assert_eq!(behind, Some((SameSlot, 2)));
+        assert_eq!(found(|a| step(a).and(a.mov(rcx, ptr(rax + 8)))), None);
+        assert_eq!(found(|a| step(a).and(a.mov(rcx, ptr(rdx)))), None);
     }
 
     #[test]
