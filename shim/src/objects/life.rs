@@ -83,7 +83,7 @@ pub fn free<const COUNTING: bool>(thread: &mut Thread, local: &Local, caller: St
         return;
     };
     // Watched code announces every jump, so the shadow stack is right unless other code runs.
-    let innermost = (sharing::has_opaque_code() || !walk::is_in_step(local, caller))
+    let innermost = (sharing::has_unseen_jumps() || !walk::is_in_step(local, caller))
         .then(|| walk::at_event(thread, local, caller));
     if !object.belongs_to(thread.stack) {
         // Its own thread may be about to find it dead.
@@ -182,7 +182,7 @@ pub fn begin_move(
         return quick::take(start).map(Moving::Quick);
     }
     let object = super::starting_at(start)?;
-    if sharing::has_opaque_code() || !walk::is_in_step(local, caller) {
+    if sharing::has_unseen_jumps() || !walk::is_in_step(local, caller) {
         walk::at_event(thread, local, caller);
     }
     revival::if_dead(thread, object);

@@ -37,6 +37,8 @@ pub enum Effect {
         count: Option<u8>,
     },
     Throws,
+    /// A thread will be unwound, and then jump back to its start.
+    EndsThread,
     StartsThread,
     StartsFiber,
     /// Control may come back in another frame, or on another stack.
@@ -260,9 +262,18 @@ fn apply_rare(thread: &mut Thread, gate: &Gate, saved: &Saved) -> bool {
             shadow::shadowed_parts(&span(saved.rdi, saved.rsi))
                 .for_each(|part| _ = bulk::clear(thread, thread.stack, rsp, part));
         }
+        Effect::EndsThread => {
+            if gate.kept != 0 {
+                pin(saved.rdi);
+            }
+            sharing::note_unseen_jumps();
+        }
         Effect::StartsThread => sharing::note_thread(),
         Effect::StartsFiber => sharing::note_fiber(),
         _ => {}
     }
-    matches!(gate.effect, Effect::Jumps | Effect::Throws)
+    matches!(
+        gate.effect,
+        Effect::Jumps | Effect::Throws | Effect::EndsThread
+    )
 }

@@ -148,7 +148,11 @@ const TABLE: &[(Behaviour, &str)] = &[
         with(plain(1), Effect::Jumps),
         "setcontext pthread_unwind_next",
     ),
-    (with(keeps(1, 1), Effect::Throws), "pthread_exit"),
+    (with(keeps(1, 1), Effect::EndsThread), "pthread_exit"),
+    (
+        with(plain(0), Effect::EndsThread),
+        "pthread_cancel thrd_exit",
+    ),
     (
         with(plain(1), Effect::Throws),
         "Unwind_RaiseException Unwind_Resume Unwind_Resume_or_Rethrow",
@@ -203,7 +207,7 @@ const TABLE: &[(Behaviour, &str)] = &[
          pthread_rwlock_wrlock pthread_rwlock_tryrdlock pthread_rwlock_trywrlock pthread_rwlock_unlock \
          pthread_rwlock_destroy pthread_spin_lock pthread_spin_unlock pthread_barrier_wait \
          pthread_barrier_destroy pthread_attr_init pthread_attr_destroy pthread_getspecific \
-         pthread_key_delete pthread_detach pthread_cancel pthread_unregister_cancel mtx_lock mtx_unlock \
+         pthread_key_delete pthread_detach pthread_unregister_cancel mtx_lock mtx_unlock \
          sem_wait sem_trywait sem_post sem_destroy Unwind_GetIP Unwind_GetCFA Unwind_GetRegionStart \
          Unwind_GetLanguageSpecificData Unwind_GetDataRelBase Unwind_GetTextRelBase Unwind_DeleteException",
     ),

@@ -17,6 +17,7 @@ const SHARED: u16 = doubt::SHARED as u16;
 
 static THREADS: Flag = Flag::new(false);
 static FIBERS: Flag = Flag::new(false);
+static UNSEEN_JUMPS: Flag = Flag::new(false);
 /// The doubts that a global passes on. There are none until something could read it unseen.
 static OF_GLOBALS: Short = Short::new(0);
 
@@ -27,12 +28,17 @@ pub fn of_globals() -> u16 {
 
 pub fn note_opaque_code() {
     OF_GLOBALS.0.fetch_or(PUBLIC, Relaxed);
+    note_unseen_jumps();
 }
 
-/// Whether native code other than the runtime's may have run.
+pub fn note_unseen_jumps() {
+    UNSEEN_JUMPS.set(true);
+}
+
+/// Whether native code may leave frames without a word.
 #[inline(always)]
-pub fn has_opaque_code() -> bool {
-    of_globals() & PUBLIC != 0
+pub fn has_unseen_jumps() -> bool {
+    UNSEEN_JUMPS.get()
 }
 
 pub fn note_thread() {
