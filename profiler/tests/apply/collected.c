@@ -1,19 +1,21 @@
 /* Without arguments the table's and the buffer's sites are stackable, and the leaves' is not. */
+#define GC_THREADS
 #include <assert.h>
 #include <gc.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 
 #define SCENE static __attribute__((noipa))
 
-static long total;
-static long *latest;
+static _Atomic long total;
 static char *kept;
 static GC_hidden_pointer weak;
 
-SCENE void leaf(long value) {
-    latest = GC_MALLOC_ATOMIC(64);
-    *latest = value;
+SCENE long *leaf(long value) {
+    long *made = GC_MALLOC_ATOMIC(64);
+    *made = value;
+    return made;
 }
 
 /* Only the table keeps its leaves from the collector. */
@@ -22,8 +24,7 @@ SCENE void rooted(void) {
     for (long at = 0; at < 500; at++) {
         if (at == 10) table = GC_REALLOC(table, 500 * sizeof *table);
         assert(table[at] == NULL);
-        leaf(at);
-        table[at] = latest;
+        table[at] = leaf(at);
     }
     GC_gcollect();
     for (long at = 0; at < 2000; at++) leaf(-1);
@@ -48,9 +49,20 @@ SCENE void buffer(int number, int is_odd) {
     }
 }
 
+SCENE void *worker(void *unused) {
+    for (int turn = 0; turn < 20; turn++) rooted();
+    return NULL;
+}
+
 int main(int count, char **arguments) {
     GC_INIT();
-    for (int number = 0; number < 20000; number++) buffer(number, count > 1 && number == 5);
+    const char *mode = count > 1 ? arguments[1] : "";
+    for (int number = 0; number < 20000; number++) buffer(number, number == 5 && !strcmp(mode, "odd"));
+    if (!strcmp(mode, "threads")) {
+        pthread_t threads[3];
+        for (int at = 0; at < 3; at++) pthread_create(&threads[at], NULL, worker, NULL);
+        for (int at = 0; at < 3; at++) pthread_join(threads[at], NULL);
+    }
     rooted();
     assert(!kept || (kept[0] == 5 && GC_REVEAL_POINTER(weak) == kept));
     printf("%ld\n", total);

@@ -24,3 +24,9 @@ fn an_object_may_get_a_finalizer_and_a_weak_link_on_new_input() {
     let applied = Case::new("collected.c", "gcc -O2", "-lgc").apply("--poison", "odd");
     assert_eq!(applied.fates("buffer"), [20_000, 19_999, 1]);
 }
+
+#[test]
+fn one_thread_may_collect_while_others_fill_their_regions() {
+    let applied = Case::new("collected.c", "gcc -O2", "-lgc").apply("--poison", "threads");
+    assert_eq!(applied.fates("rooted"), [61, 61, 0]);
+}

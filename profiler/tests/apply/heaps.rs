@@ -2,6 +2,12 @@
 
 use crate::Case;
 
+const HEAPS: [&str; 3] = [
+    "-l:libjemalloc.so.2",
+    "-lmimalloc",
+    "-l:libtcmalloc_minimal.so.4",
+];
+
 fn scenes() -> Case {
     Case::new("scenes.c", "gcc -O2", "")
 }
@@ -112,7 +118,7 @@ fn a_cluster_goes_to_the_mature_space() {
 
 #[test]
 fn exceptions_pass_through_frames_with_regions() {
-    for libraries in ["", "-l:libjemalloc.so.2"] {
+    for libraries in [""].into_iter().chain(HEAPS) {
         let applied = Case::new("throwing.cpp", "g++ -O2", libraries).apply("--poison", "");
         assert_eq!(applied.fates("work"), [100, 100, 0]);
     }
@@ -120,9 +126,12 @@ fn exceptions_pass_through_frames_with_regions() {
 
 #[test]
 fn another_heap_never_meets_an_object_of_a_region() {
-    let applied = Case::new("scenes.c", "gcc -O2", "-l:libjemalloc.so.2").apply("--poison", "keep");
-    assert_eq!(
-        [applied.fates("grown"), applied.fates("freed")],
-        [[1, 1, 0], [100, 1, 100]]
-    );
+    for heap in HEAPS {
+        let applied = Case::new("scenes.c", "gcc -O2", heap).apply("--poison", "keep");
+        assert_eq!(
+            ["grown", "freed"].map(|owner| applied.fates(owner)),
+            [[1, 1, 0], [100, 1, 100]],
+            "{heap}"
+        );
+    }
 }

@@ -231,6 +231,13 @@ impl Outcome {
                 "The shim stopped early in some process, which then served nothing more.".into(),
             );
         }
+        if self.without.collections.is_some() && self.with.collections > self.without.collections {
+            notes.push(
+                "The collector sizes its heap by what it sees, and a smaller heap is collected more \
+                 often. Set GC_INITIAL_HEAP_SIZE to give both runs the same start."
+                    .into(),
+            );
+        }
         if self.baseline == Baseline::Profile && self.with.collections.is_some() {
             let (now, then) = (self.with.objects, self.without.objects);
             notes.push(match now.abs_diff(then) * ALIKE <= now {

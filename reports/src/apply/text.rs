@@ -110,7 +110,7 @@ fn figures(page: &mut Page, outcome: &Outcome) {
         [
             ("with regions", Column::Number),
             ("without", Column::Number),
-            ("", Column::Text),
+            ("figure", Column::Text),
         ],
         rows,
     );
