@@ -1,14 +1,14 @@
 //! Times real programs alone, under stackable and under its peers, turn about in one run.
 
+#[path = "../measure/mod.rs"]
+mod measure;
 pub mod workloads;
 
 use clap::Parser;
 use clap::builder::PossibleValuesParser;
-use nix::sys::resource::{UsageWho, getrusage};
-use nix::sys::time::TimeValLike;
+use measure::{Cost, Fallible, METER};
 use serde_json::{Map, Value};
-use std::error::Error;
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 use workloads::{WORKLOADS, Workload};
 
 const STACKABLE: &str = env!("CARGO_BIN_EXE_stackable");
@@ -23,7 +23,8 @@ const TOOLS: [(&str, &[&str]); 6] = [
 ];
 
 /// Each figure is CPU time (user and system, child processes included) as a multiple of the
-/// program alone, the least of several runs. Writing the profile counts.
+/// program alone, the least of several runs. Writing the profile counts. Then come the peaks of
+/// memory, first of the program alone.
 #[derive(Parser)]
 #[command(bin_name = "./dev bench")]
 struct Arguments {
@@ -47,8 +48,6 @@ struct Arguments {
     bench: bool,
 }
 
-type Fallible<T> = Result<T, Box<dyn Error>>;
-
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
     if arguments.bench
@@ -63,7 +62,7 @@ fn main() -> ExitCode {
 fn measure(arguments: &Arguments) -> Fallible<()> {
     let tools = &TOOLS[..TOOLS.len() - usize::from(!arguments.dhat)];
     let mut json = Map::new();
-    let mut show = |name: &str, slowdowns: &[f64]| {
+    let mut show = |name: &str, slowdowns: &[f64], costs: &[Cost]| {
         let cells = tools[1..]
             .iter()
             .map(|&(tool, _)| tool)
@@ -71,11 +70,15 @@ fn measure(arguments: &Arguments) -> Fallible<()> {
         if arguments.json {
             json.insert(name.into(), cells.collect());
         } else {
+            let peaks = costs
+                .iter()
+                .map(|cost| format!("  {:4.0} MiB", cost.mebibytes));
             println!(
-                "{name:12}{}",
+                "{name:12}{}{}",
                 cells
                     .map(|(tool, ratio)| format!("  {tool} {ratio:5.2}x"))
-                    .collect::<String>()
+                    .collect::<String>(),
+                peaks.collect::<String>()
             );
         }
     };
@@ -85,8 +88,10 @@ fn measure(arguments: &Arguments) -> Fallible<()> {
     };
     let mut heavy = Vec::new();
     for workload in WORKLOADS.iter().filter(is_chosen) {
-        let row = slowdowns(workload, tools, arguments)?;
-        show(workload.name, &row);
+        let costs = costs(workload, tools, arguments)?;
+        let slowdown = |cost: &Cost| cost.cpu_seconds / costs[0].cpu_seconds;
+        let row: Vec<f64> = costs[1..].iter().map(slowdown).collect();
+        show(workload.name, &row, &costs);
         heavy.extend(workload.is_heavy.then_some(row));
     }
     if let Some(first) = heavy.first() {
@@ -96,6 +101,7 @@ fn measure(arguments: &Arguments) -> Fallible<()> {
         show(
             "heavy mean",
             &(0..first.len()).map(geometric_mean).collect::<Vec<_>>(),
+            &[],
         );
     }
     if arguments.json {
@@ -104,19 +110,20 @@ fn measure(arguments: &Arguments) -> Fallible<()> {
     Ok(())
 }
 
-fn slowdowns(
+fn costs(
     workload: &Workload,
     tools: &[(&str, &[&str])],
     arguments: &Arguments,
-) -> Fallible<Vec<f64>> {
+) -> Fallible<Vec<Cost>> {
     let inputs = tempfile::tempdir()?;
     let prepared = workload.prepare(inputs.path(), arguments.scale);
-    let mut least = vec![f64::INFINITY; tools.len()];
+    let mut least = vec![Cost::UNKNOWN; tools.len()];
     for _ in 0..arguments.runs {
         let mut alone = None;
         for (&(tool, words), least) in tools.iter().zip(&mut least) {
-            let (seconds, output) = time(prepared.command(words))?;
-            *least = least.min(seconds);
+            let mut command = prepared.command(&[&METER[..], words].concat());
+            let (cost, output) = measure::run(&mut command, tempfile::tempdir()?.path())?;
+            *least = least.least(cost);
             // The peers print among the program's output.
             if *alone.get_or_insert_with(|| output.clone()) != output
                 && words.first() == Some(&STACKABLE)
@@ -127,31 +134,5 @@ fn slowdowns(
             }
         }
     }
-    Ok(least[1..]
-        .iter()
-        .map(|seconds| seconds / least[0])
-        .collect())
-}
-
-fn time(mut command: Command) -> Fallible<(f64, Vec<u8>)> {
-    let seconds = || {
-        getrusage(UsageWho::RUSAGE_CHILDREN)
-            .map(|usage| (usage.user_time() + usage.system_time()).num_microseconds() as f64 / 1e6)
-    };
-    let scratch = tempfile::tempdir()?;
-    let program = command.get_program().display().to_string();
-    let before = seconds()?;
-    let output = command
-        .current_dir(scratch.path())
-        .output()
-        .map_err(|error| format!("cannot start {program}: {error}"))?;
-    if !output.status.success() {
-        return Err(format!(
-            "{program}: {}\n{}",
-            output.status,
-            String::from_utf8_lossy(&output.stderr)
-        )
-        .into());
-    }
-    Ok((seconds()? - before, output.stdout))
+    Ok(least)
 }
