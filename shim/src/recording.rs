@@ -15,7 +15,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed, Ordering::Release};
 use zerocopy::IntoBytes;
 
-const FIRST_CHUNK: usize = 4 * PAGE;
+const FIRST_CHUNK: usize = 8 * PAGE;
 const LARGEST_CHUNK: usize = 2 << 20;
 
 /// A record in the file, to be updated in place by the thread that added it.

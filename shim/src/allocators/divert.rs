@@ -5,10 +5,8 @@ use super::{code, thunk};
 use crate::code::emit::{Emitter, NEAR_JUMP};
 use crate::modules::Module;
 use crate::program::Program;
-use crate::system::memory;
 use crate::translate;
 use iced_x86::{Code, FlowControl, Instruction, Mnemonic};
-use libc::{PROT_EXEC, PROT_READ, PROT_WRITE};
 
 /// The instructions that a patch at `function` overwrites, if they can run elsewhere.
 fn head(program: &mut Program, function: usize) -> Option<Vec<Instruction>> {
@@ -83,21 +81,4 @@ pub fn patch(function: usize, stub: usize) -> Option<(usize, [u8; NEAR_JUMP])> {
     let mut emitter = Emitter::new(function);
     emitter.branch(Code::Jmp_rel32_64, stub);
     Some((function, emitter.finish()?.try_into().ok()?))
-}
-
-/// Writes to the entries of a module none of whose code is running.
-pub fn write(module: &Module, changes: &[(usize, [u8; NEAR_JUMP])]) -> Option<()> {
-    let text = || module.segments(libc::PT_LOAD, libc::PF_X);
-    // SAFETY: this only adds a permission, and each change leaves whole instructions at an entry.
-    unsafe {
-        let all = PROT_READ | PROT_WRITE | PROT_EXEC;
-        let writable = text().all(|segment| memory::protect(&segment.range, all));
-        for &(address, bytes) in changes.iter().filter(|_| writable) {
-            memory::write(address, bytes);
-        }
-        for segment in text().filter(|segment| segment.flags & libc::PF_W == 0) {
-            memory::protect(&segment.range, PROT_READ | PROT_EXEC);
-        }
-        writable.then_some(())
-    }
 }

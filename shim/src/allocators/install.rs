@@ -12,6 +12,7 @@ use crate::objects::shadow;
 use crate::program::Program;
 use crate::status;
 use crate::system::cells::{Flag, forever};
+use crate::translate::entries;
 use crate::translate::registers;
 use stackable_format::{Role, Sighting, Stop};
 use std::sync::OnceLock;
@@ -83,7 +84,7 @@ pub fn divert_all(program: &mut Program, found: Found) {
     if changes.is_empty() {
         return;
     }
-    if divert::write(&program.modules[number], &changes).is_none() {
+    if entries::rewrite(&program.modules[number], changes.iter().copied()).is_none() {
         status::stop(Stop::Code);
     }
     if found.kind == Kind::Collector {

@@ -97,8 +97,8 @@ fn may_start_with_data(module: &Module, function: &Range<usize>, head: [u8; PATC
         .any(|each| each.is_jmp_short())
 }
 
-/// The changes are in address order.
-fn rewrite(
+/// Writes over the first bytes of some functions. That is quickest in address order.
+pub fn rewrite(
     module: &Module,
     changes: impl Iterator<Item = (usize, [u8; PATCH])> + Clone,
 ) -> Option<()> {
@@ -122,13 +122,15 @@ fn rewrite(
     }
 }
 
-/// The pages that hold some addresses, which are in order. Each must be copied, and a segment with
+/// The pages that hold some addresses. Each must be copied, and a segment with
 /// code may be half data.
 fn runs_of_pages(addresses: impl Iterator<Item = usize>) -> Vec<Range<usize>> {
     let mut runs: Vec<Range<usize>> = Vec::new();
     for page in addresses.map(|address| memory::pages(&(address..address + PATCH))) {
         match runs.last_mut() {
-            Some(run) if page.start <= run.end => run.end = page.end,
+            Some(run) if (run.start..=run.end).contains(&page.start) => {
+                run.end = run.end.max(page.end)
+            }
             _ => runs.push(page),
         }
     }
