@@ -21,6 +21,7 @@ Examples:
   stackable apply --poison --compare p -- ./app         Tests the verdicts; runs it twice";
 
 #[derive(Debug, Args)]
+#[command(override_usage = "stackable apply [OPTIONS] <PROFILE>... -- <PROGRAM>")]
 pub struct Arguments {
     /// Also serve clusters, from a mature space
     #[arg(long)]

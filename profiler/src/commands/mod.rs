@@ -57,7 +57,7 @@ pub enum Command {
     /// Find the sites whose objects live and die together, and could share an arena
     #[command(help_template = HELP, before_help = clusters::EXAMPLES)]
     Clusters(clusters::Arguments),
-    /// Run a program with the stackable sites of its profile served from regions
+    /// Run a program with a region for each frame, as the verdicts of its profile allow
     #[command(help_template = HELP, before_help = apply::EXAMPLES)]
     Apply(apply::Arguments),
     /// Draw the sites of profiles as a flame graph, coloured by verdict
