@@ -1,12 +1,16 @@
 //! Tells the code that does nothing with a new block but hand it up: `operator new`, `xmalloc`, a
 //! constructor. Its frame ends before any other event and can be no home, so it needs no mark.
 
+use crate::translate::provenance::as_sum;
 use iced_x86::{
     Code, FlowControl, Instruction, InstructionInfoFactory, OpAccess, OpKind, Register, RflagsBits,
 };
+use std::ops::Range;
 
 /// The instructions that may be looked at, on all paths together.
 const BUDGET: usize = 96;
+/// The sizes of the headers that such code may step over.
+const HEADER: Range<i64> = 0..128;
 
 /// What is known at a point of a path.
 #[derive(Clone, Copy, PartialEq)]
@@ -36,13 +40,8 @@ impl State {
         let (first, second) = (instruction.op0_register(), instruction.op1_register());
         let copies = match instruction.code() {
             Mov_r64_rm64 | Mov_rm64_r64 => self.holds(second),
-            Lea_r64_m => {
-                self.holds(instruction.memory_base())
-                    && instruction.memory_index() == Register::None
-                    && instruction.memory_displacement64() <= i8::MAX as u64
-            }
-            Add_rm64_imm8 => self.holds(first) && instruction.immediate8to64() >= 0,
-            _ => false,
+            _ => as_sum(instruction)
+                .is_some_and(|(source, step)| self.holds(source) && HEADER.contains(&step)),
         };
         let used = info.info(instruction).used_registers().iter();
         let written =

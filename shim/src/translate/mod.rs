@@ -10,7 +10,7 @@ pub mod entries;
 pub mod indirect;
 mod linkage;
 mod liveness;
-mod provenance;
+pub mod provenance;
 pub mod registers;
 pub mod stores;
 

@@ -66,12 +66,12 @@ pub fn of(
 }
 
 /// The register and the constant whose sum an instruction puts in its first operand.
-fn as_sum(each: &Instruction) -> Option<(Register, i64)> {
+pub fn as_sum(each: &Instruction) -> Option<(Register, i64)> {
     use Code::*;
     let first = Some(each.op0_register()).filter(|first| first.is_gpr64())?;
     let sum = match each.code() {
-        Add_rm64_imm8 | Add_rm64_imm32 => (first, each.immediate(1) as i64),
-        Sub_rm64_imm8 | Sub_rm64_imm32 => (first, -(each.immediate(1) as i64)),
+        Add_rm64_imm8 | Add_rm64_imm32 | Add_RAX_imm32 => (first, each.immediate(1) as i64),
+        Sub_rm64_imm8 | Sub_rm64_imm32 | Sub_RAX_imm32 => (first, -(each.immediate(1) as i64)),
         Inc_rm64 => (first, 1),
         Dec_rm64 => (first, -1),
         Lea_r64_m if each.memory_index() == Register::None => {
