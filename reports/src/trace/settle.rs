@@ -105,10 +105,10 @@ impl Corrector<'_> {
                 self.ahead = &all[all.partition_point(|it| it.0 < next.births)..];
                 self.stack = next.stack;
             }
-            Event::Birth { object, .. } => {
-                if self.ahead.first().is_some_and(|it| it.0 <= next.births) {
-                    self.expect(object, next);
-                }
+            Event::Birth { object, .. }
+                if self.ahead.first().is_some_and(|it| it.0 <= next.births) =>
+            {
+                self.expect(object, next)
             }
             Event::Exit { depth } if !self.doomed.is_empty() => self.end_homes(depth),
             Event::Death { object } if !self.revived.is_empty() && self.is_revived(object) => {

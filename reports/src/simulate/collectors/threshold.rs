@@ -59,9 +59,9 @@ impl Ladder {
     }
 
     fn next(&self) -> Option<u64> {
-        match self.thresholds.iter().find(|&&it| it > self.size)? {
-            &first if first == self.thresholds[0] => Some(first.min((2 * self.size).max(1))),
-            &next => Some(next),
+        match *self.thresholds.iter().find(|&&it| it > self.size)? {
+            first if first == self.thresholds[0] => Some(first.min((2 * self.size).max(1))),
+            next => Some(next),
         }
     }
 

@@ -63,7 +63,7 @@ function layoutTable(ways) {
 
 /** @type {(fall: number | null | undefined) => Content} */
 const change = (fall) =>
-  Boolean(fall) &&
+  Math.abs(fall ?? 0) >= 0.05 &&
   h(
     "span",
     { class: "dim" },
