@@ -28,7 +28,12 @@ pub fn look_up<P: Pace>(stack: &Stack, value: usize) -> Option<Option<Known>> {
     if P::THOROUGH {
         return Some(target(value));
     }
-    spot_of(value).map_or(Some(None), |spot| objects::look_up::<P>(stack, spot))
+    let Some(spot) = spot_of(value) else {
+        return Some(None);
+    };
+    // A pointer's tag could make up the difference between two stacks' tags.
+    (shadow::untagged(value) == value).then_some(())?;
+    objects::look_up::<P>(stack, spot)
 }
 
 #[inline(always)]
