@@ -4,7 +4,7 @@ use crate::frames::context::{Contexts, RUN};
 use crate::frames::stack::Stack;
 use crate::frames::stacks::{self, Visited};
 use crate::frames::walk::Walked;
-use crate::objects::store::SpareIds;
+use crate::objects::store::{Known, SpareIds};
 use crate::objects::tally::Ledger;
 use crate::objects::witness::Pending;
 use crate::references::{cycles::Schedule, sharing};
@@ -40,6 +40,8 @@ pub struct Thread {
     pub witnessed: Vec<Pending>,
     /// Room for the counted slots of an object that is moving, by offset.
     pub carried: Vec<(usize, u32)>,
+    /// Room for the candidates that a sweep keeps. The private heap has one lock for all threads.
+    pub kept: Vec<Known>,
 }
 
 /// What other threads may know of a [`Thread`].
@@ -181,6 +183,7 @@ impl Thread {
             lent: Vec::new(),
             witnessed: Vec::new(),
             carried: Vec::new(),
+            kept: Vec::new(),
         }
     }
 

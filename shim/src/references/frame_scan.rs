@@ -73,7 +73,7 @@ fn seeing(stack: &Stack, values: impl Iterator<Item = usize>, action: impl FnOnc
 /// how many remain.
 fn sweep(thread: &mut Thread, depth: u32, is_held: impl Fn(Known) -> bool) -> usize {
     let stack = thread.stack;
-    let mut kept = Vec::new();
+    let mut kept = std::mem::take(&mut thread.kept);
     while let Some(object) = stack.candidates.take(stack, &stack.frame(depth).candidates) {
         if is_held(object) {
             kept.push(object)
@@ -81,9 +81,11 @@ fn sweep(thread: &mut Thread, depth: u32, is_held: impl Fn(Known) -> bool) -> us
             deaths::kill(thread, object)
         }
     }
-    for &object in &kept {
+    let count = kept.len();
+    for object in kept.drain(..) {
         stack.candidates.reserve(thread);
         stack.candidates.enlist(stack, object);
     }
-    kept.len()
+    thread.kept = kept;
+    count
 }
