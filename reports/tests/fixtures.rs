@@ -1,14 +1,15 @@
 //! A file of each format must always open, with the verdicts that it had. Each is a run of
 //! `freed_later.c` from the examples, built by `gcc -g -O2`.
 
-use stackable_reports::{End, Options, Profile, Report, analyse, render};
+use stackable_reports::simulate::{Experiment, Parameters, simulate};
+use stackable_reports::{End, Options, Profile, Report, Traces, analyse, place, render};
+
+fn path(name: &str) -> String {
+    format!("{}/tests/fixtures/{name}", env!("CARGO_MANIFEST_DIR"))
+}
 
 fn open(name: &str) -> Profile {
-    Profile::open(format!(
-        "{}/tests/fixtures/{name}",
-        env!("CARGO_MANIFEST_DIR")
-    ))
-    .unwrap()
+    Profile::open(path(name)).unwrap()
 }
 
 /// The report on a fixture, which must not change when that is saved in the latest format.
@@ -79,9 +80,50 @@ fn a_profile_of_format_2_has_its_source_and_witnesses_too() {
     assert_eq!(site.lifetimes.iter().map(|it| it.objects).sum::<u64>(), 100);
 }
 
-/// Its program is gone, so its sites have no names.
+#[test]
+fn a_trace_in_a_profile_of_format_2_replays_whole() {
+    let name = "traced-2.stackable";
+    check_profile(&report(name));
+    let traces = Traces::open(path(name)).unwrap().unwrap();
+    let (_, placements) = place(&[open(name)], &Options::default()).unwrap();
+    let experiment = Experiment {
+        collectors: vec!["semispace".into()],
+        one_size: true,
+        parameters: Parameters {
+            header: 0,
+            ..Parameters::default()
+        },
+        ..Experiment::default()
+    };
+    let simulation = simulate(traces.busiest(&[]).unwrap(), &placements, &experiment).unwrap();
+    let trace = &simulation.trace;
+    assert_eq!(
+        (
+            trace.whole,
+            trace.events,
+            trace.objects,
+            trace.bytes,
+            trace.peak_live
+        ),
+        (true, 2001, 600, 8800, 32)
+    );
+    // Each box holds one object.
+    let json = serde_json::to_value(&simulation).unwrap();
+    assert_eq!(json.pointer("/ways/0/heap/pointers/heap").unwrap(), 100);
+}
+
 #[test]
 fn a_recording_of_format_1_keeps_its_counts_and_verdicts() {
+    check_recording(&report("recording-1.stackable"));
+}
+
+#[test]
+fn a_recording_of_format_2_does_too() {
+    check_recording(&report("recording-2.stackable"));
+}
+
+/// Its program is gone, so its sites have no names.
+fn check_recording(report: &Report) {
     let fields = [
         "/location",
         "/objects",
@@ -92,7 +134,7 @@ fn a_recording_of_format_1_keeps_its_counts_and_verdicts() {
         "/verdict",
     ];
     assert_eq!(
-        sites(&report("recording-1.stackable"), &fields),
+        sites(report, &fields),
         [
             "freed_later+0x127d 100 1600 16 16 0 not-stackable",
             "freed_later+0x12bd 100 1600 16 16 0 not-stackable",
