@@ -17,6 +17,22 @@ FRAME char *make_text(void) {
 
 FRAME char *passes_on(void) { return make_text(); }
 
+struct slice { size_t length; char *data; };
+
+// The second word of such a result is in rdx.
+FRAME struct slice make_slice(void) {
+    char *data = calloc(1, 24); // site: objects=100 stackable_objects=0 escape=returned home=ignores
+    return (struct slice){24, data};
+}
+
+FRAME struct slice passes_on_a_slice(void) { return make_slice(); }
+
+FRAME char *leaves_it_in_rdx(void) {
+    char *data = calloc(1, 24); // site: objects=100 conservative=true
+    __asm__ volatile("" : : "d"(data) : "memory");
+    return NULL;
+}
+
 FRAME void *xalloc(size_t size) {
     void *block = malloc(size);
     if (!block) abort();
@@ -26,6 +42,8 @@ FRAME void *xalloc(size_t size) {
 FRAME void ignores(void) {
     USE(make_list());
     USE(passes_on());
+    USE(passes_on_a_slice().length);
+    USE(leaves_it_in_rdx());
     USE(xalloc(24)); // site: objects=100 conservative=true
     USE(xalloc(48)); // site: objects=100 conservative=true
 }

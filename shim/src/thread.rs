@@ -32,8 +32,8 @@ pub struct Thread {
     pub spare_ids: SpareIds,
     pub cycles: Schedule,
     pub lane: crate::trace::Lane,
-    /// What dies now does so with the object in a returning frame's `rax`.
-    pub result_dies: bool,
+    /// The trait that says which register of a returning frame has kept alive what dies now, or 0.
+    pub dying_with: u8,
     /// The depths of the frames that may be lent to opaque code.
     pub lent: Vec<u32>,
     /// What the running hook has yet to record.
@@ -179,7 +179,7 @@ impl Thread {
             spare_ids: SpareIds::default(),
             cycles: Schedule::default(),
             lane: Default::default(),
-            result_dies: false,
+            dying_with: 0,
             lent: Vec::new(),
             witnessed: Vec::new(),
             carried: Vec::new(),

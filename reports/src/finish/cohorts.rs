@@ -128,10 +128,13 @@ pub fn gather(
                     second_birth: recorded.notes & note::SECOND_BIRTH != 0,
                 });
             }
-            if frame.is_some() && recorded.notes & note::WITH_RESULT != 0 {
+            let words = [note::WITH_RESULT, note::WITH_SECOND_RESULT];
+            let word = words.iter().position(|note| recorded.notes & note != 0);
+            if let Some(word) = word.filter(|_| frame.is_some()) {
                 unsettled.results.push(WithResult {
                     cohort: cohorts.len(),
                     fate: cohort.fates.len(),
+                    word,
                     frames: tree.homes_from(id, recorded.home, folded),
                 });
             }

@@ -21,7 +21,7 @@ pub struct Source {
     pub levels: DashMap<Span, Levels, FxBuildHasher>,
     /// The level, name and size of each [`Element`].
     elements: DashMap<u32, (usize, String, u64), FxBuildHasher>,
-    returns: DashMap<u32, Returns, FxBuildHasher>,
+    returns: DashMap<u32, [Returns; 2], FxBuildHasher>,
     /// The modules whose DWARF could not be read.
     pub unreadable: DashSet<u32>,
 }
@@ -103,7 +103,7 @@ pub fn look_up(
 }
 
 impl Source {
-    pub fn returns(&self, place: u32) -> Returns {
+    pub fn returns(&self, place: u32) -> [Returns; 2] {
         self.returns.get(&place).map(|it| *it).unwrap_or_default()
     }
 

@@ -110,9 +110,9 @@ impl<'a> DebugInfo<'a> {
         Some(copies)
     }
 
-    /// Whether the result of the machine function around `address` could be or hold a pointer.
-    pub fn may_return_pointer(&self, address: u64, function: UnitOffset) -> bool {
-        (self.unit(address)).is_none_or(|unit| results::may_be_pointer(unit, function))
+    /// In how many of `rax` and `rdx` the machine function around `address` could return a pointer.
+    pub fn pointer_results(&self, address: u64, function: UnitOffset) -> usize {
+        (self.unit(address)).map_or(2, |unit| results::pointer_registers(unit, function))
     }
 
     /// The name and size of what a call at `address` allocates an array of. `name` is demangled.

@@ -1,4 +1,4 @@
-//! Whether a function's result could be a pointer, by its type in DWARF.
+//! Which registers a function's result could have a pointer in, by its type in DWARF.
 
 use gimli::{AttributeValue, EndianSlice, LittleEndian, UnitOffset, UnitRef};
 
@@ -7,13 +7,14 @@ type Bytes<'a> = EndianSlice<'a, LittleEndian>;
 /// Real chains of origins and type aliases are far shorter. A corrupt one may be a cycle.
 pub const MOST_LINKS: u32 = 32;
 
-/// False only if the result is shown to be void, a float, or too narrow for a pointer.
-pub fn may_be_pointer(unit: UnitRef<'_, Bytes<'_>>, function: UnitOffset) -> bool {
-    follow(unit, function, MOST_LINKS).unwrap_or(true)
+/// How many of `rax` and `rdx` may hold a pointer. It is 0 only if the result is shown to be void, a
+/// float, or too narrow for one.
+pub fn pointer_registers(unit: UnitRef<'_, Bytes<'_>>, function: UnitOffset) -> usize {
+    follow(unit, function, MOST_LINKS).unwrap_or(2)
 }
 
 /// The entry is a function or a type. `None` if it cannot be read.
-fn follow(unit: UnitRef<'_, Bytes<'_>>, offset: UnitOffset, links: u32) -> Option<bool> {
+fn follow(unit: UnitRef<'_, Bytes<'_>>, offset: UnitOffset, links: u32) -> Option<usize> {
     let links = links.checked_sub(1)?;
     let entry = unit.entry(offset).ok()?;
     let value = |name| entry.attr_value(name).ok().flatten();
@@ -28,13 +29,20 @@ fn follow(unit: UnitRef<'_, Bytes<'_>>, offset: UnitOffset, links: u32) -> Optio
         gimli::DW_TAG_base_type | gimli::DW_TAG_enumeration_type => {
             let float = AttributeValue::Encoding(gimli::DW_ATE_float);
             let bytes = value(gimli::DW_AT_byte_size)?.udata_value()?;
-            return Some(bytes >= 8 && value(gimli::DW_AT_encoding) != Some(float));
+            let is_float = value(gimli::DW_AT_encoding) == Some(float);
+            return Some(if is_float { 0 } else { bytes as usize / 8 });
         }
-        // Even a small class may be returned in memory, with its address in `rax`.
-        _ => return Some(true),
+        gimli::DW_TAG_pointer_type
+        | gimli::DW_TAG_reference_type
+        | gimli::DW_TAG_rvalue_reference_type => return Some(1),
+        // A larger result is returned in memory, with its address in `rax`; even a small class may be.
+        _ => {
+            let bytes = value(gimli::DW_AT_byte_size)?.udata_value()?;
+            return Some(if (9..=16).contains(&bytes) { 2 } else { 1 });
+        }
     };
     match next {
-        None => Some(false),
+        None => Some(0),
         Some(next) => at_reference(unit, next, |unit, next| follow(unit, next, links)),
     }
 }

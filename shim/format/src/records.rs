@@ -309,6 +309,8 @@ pub mod note {
     /// The death is counted. As its home returned, `rax` held this object or one that kept it
     /// alive, and no caller used that. If the function has a result, the object was returned.
     pub const WITH_RESULT: u8 = 4;
+    /// The same for `rdx`, and a function whose result takes two registers.
+    pub const WITH_SECOND_RESULT: u8 = 8;
 }
 
 /// [`Fate::home`] of an object that outlived every frame that could be followed, or has no home.

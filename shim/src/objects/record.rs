@@ -60,6 +60,9 @@ pub mod traits {
     pub const RETURNED: u8 = 64;
     /// Its counted death has [`stackable_format::note::WITH_RESULT`].
     pub const WITH_RESULT: u8 = 128;
+    /// The same for [`stackable_format::note::WITH_SECOND_RESULT`]. Scans leave dead objects alone,
+    /// and one that is revived is pinned.
+    pub const WITH_SECOND_RESULT: u8 = SEEN;
 }
 
 /// The bits of [`Object::place`] above the address.

@@ -116,7 +116,8 @@ pub struct Outcome {
     pub escape: Escape,
     pub doubts: u8,
     pub native_call: u16,
-    pub with_result: bool,
+    /// The [`note`]s that only a counted death can have.
+    pub notes: u8,
 }
 
 impl Outcome {
@@ -130,7 +131,7 @@ impl Outcome {
             escape: Escape::Unknown,
             doubts: 0,
             native_call: 0,
-            with_result: false,
+            notes: 0,
         }
     }
 }
@@ -313,7 +314,7 @@ impl Ledger {
             doubts: outcome.doubts,
             notes: u8::from(folded) * note::FOLDED_HOME
                 + u8::from(second_birth) * note::SECOND_BIRTH
-                + u8::from(outcome.with_result) * note::WITH_RESULT,
+                + outcome.notes,
             native_call: outcome.native_call.into(),
             objects: 0,
         });

@@ -3,6 +3,7 @@
 use super::deaths;
 use super::graph::{self, Graph};
 use crate::allocators::collector;
+use crate::frames::stack::Stack;
 use crate::frames::stacks;
 use crate::objects::record::marks;
 use crate::objects::store::{self, Known};
@@ -96,20 +97,23 @@ fn declare_among(
         .collect()
 }
 
-/// As the innermost frame returns, looks for dead cycles among `suspects` and the young objects
-/// that they reach. The scan at exit would give those the same homes, but they would count as alive
-/// until then. `last` says that this is the return's last look.
-pub fn at_return(thread: &mut Thread, suspects: &[Known], last: bool) {
-    let frame = thread.stack.top();
-    if last {
-        frame
-            .site()
-            .set_patience(frame.site().patience.get().saturating_sub(1));
+/// Where to look for dead cycles as the innermost frame returns. Asking costs its site patience.
+pub fn suspects(stack: &Stack) -> Vec<Known> {
+    let (frame, site) = (stack.top(), stack.top().site());
+    let patience = site.patience.get();
+    site.set_patience(patience.saturating_sub(1));
+    match patience {
+        0 => Vec::new(),
+        _ => stack.candidates.listed(&frame.candidates),
     }
-    if suspects.is_empty() || last && !thread.result_dies {
-        return;
+}
+
+/// Looks among those and the young objects that they reach. The scan at exit would give dead cycles
+/// the same homes, but they would count as alive until then.
+pub fn at_return(thread: &mut Thread, suspects: &[Known]) {
+    if !suspects.is_empty() {
+        among_young(thread, suspects.to_vec(), MOST_AT_RETURN);
     }
-    among_young(thread, suspects.to_vec(), MOST_AT_RETURN);
 }
 
 /// One such look, at no more than `most` objects.

@@ -13,7 +13,7 @@ use crate::status;
 use crate::system::cells::Half;
 use crate::thread::{Pace, Thread};
 use crate::translate::registers::Registers;
-use stackable_format::{Ending, doubt};
+use stackable_format::{Ending, doubt, note};
 
 /// The registers in which a frame may return a reference.
 #[derive(Clone, Copy)]
@@ -113,26 +113,31 @@ fn returns(pace: &mut impl Pace, stack: &Stack, frame: &Frame, object: Known) ->
 
 /// The innermost frame is returning, and anything may happen.
 ///
-/// An object in `rax` that no caller uses may be a stale value or a result that is ignored; only
-/// the function's type tells. So it dies last, and a note marks what dies with it.
+/// An object in `rax` or `rdx` that no caller uses may be a stale value or a result that is ignored;
+/// only the function's type tells. So those die last, and a note marks what dies with each. A result
+/// that fills `rdx` has `rax` too, so what both keep alive goes with `rax`.
 pub fn frame_returns_fully(thread: &mut Thread, stack: &Stack, values: Returned) {
     let frame = stack.top();
-    let suspects = if frame.site().patience.get() > 0 {
-        stack.candidates.listed(&frame.candidates)
-    } else {
-        Vec::new()
-    };
-    let result =
-        objects::at(values.rax).filter(|object| object.is_young(stack) && !object.is_dead());
-    let held = Half::new(0);
-    counts::replace(thread, stack, &held, result);
+    let suspects = cycles::suspects(stack);
+    let results = [
+        (values.rdx, traits::WITH_SECOND_RESULT),
+        (values.rax, traits::WITH_RESULT),
+    ];
+    let results = results.map(|(value, note)| {
+        let result = objects::at(value).filter(|it| it.is_young(stack) && !it.is_dead());
+        let held = Half::new(0);
+        counts::replace(thread, stack, &held, result);
+        (held, note)
+    });
     frame_returns(thread, stack, frame, values);
-    cycles::at_return(thread, &suspects, false);
-    thread.result_dies = result.is_some();
-    counts::clear(thread, &held);
-    end_frame(thread, stack, true);
-    cycles::at_return(thread, &suspects, true);
-    thread.result_dies = false;
+    cycles::at_return(thread, &suspects);
+    for (held, note) in results.iter().filter(|result| result.0.get() != 0) {
+        thread.dying_with = *note;
+        counts::clear(thread, held);
+        end_frame(thread, stack, true);
+        cycles::at_return(thread, &suspects);
+    }
+    thread.dying_with = 0;
     releases::frame_ends(thread, true);
 }
 
@@ -213,7 +218,8 @@ pub fn counted_outcome(object: Known) -> Outcome {
         escape: object.escape(),
         doubts: (object.doubts() & !marks::PUBLIC) as u8,
         native_call: object.native_call(),
-        with_result: object.is(traits::WITH_RESULT),
+        notes: u8::from(object.is(traits::WITH_RESULT)) * note::WITH_RESULT
+            + u8::from(object.is(traits::WITH_SECOND_RESULT)) * note::WITH_SECOND_RESULT,
         ..Outcome::of(Ending::Counted)
     }
 }
@@ -222,7 +228,8 @@ pub fn counted_outcome(object: Known) -> Outcome {
 /// another thread at this moment, it lives on.
 pub fn declare(thread: &mut Thread, object: Known, unless: u16) -> bool {
     sharing::settle_doubts(object);
-    object.set(traits::WITH_RESULT, thread.result_dies);
+    object.set(traits::WITH_RESULT | traits::WITH_SECOND_RESULT, false);
+    object.set(thread.dying_with, true);
     let (live, dead) = (marks::ALLOCATED, marks::ALLOCATED | marks::DEAD);
     let died = object.change_marks(marks::STATE | unless, live, dead);
     if died {

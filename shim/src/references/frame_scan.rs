@@ -60,7 +60,7 @@ fn is_seen(object: Known) -> bool {
 fn seeing(stack: &Stack, values: impl Iterator<Item = usize>, action: impl FnOnce()) {
     let seen: Vec<Known> = values
         .filter_map(counts::target)
-        .filter(|object| object.belongs_to(stack))
+        .filter(|object| object.belongs_to(stack) && !object.is_dead())
         .collect();
     seen.iter()
         .for_each(|object| object.set(traits::SEEN, true));
