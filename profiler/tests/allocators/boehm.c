@@ -11,9 +11,9 @@
 #define CALLED __attribute__((noinline))
 #define USE(block) __asm__ volatile("" : : "r"(block) : "memory")
 
-void *lists[GC_TINY_FREELISTS], *batch, *kept[50], *link;
+void *lists[GC_TINY_FREELISTS], *batch, *kept[50], *link, *last, **holder;
 GC_word type[2], layout;
-int finalized;
+int finalized, disclaimed;
 
 CALLED void entries(void) {
     USE(GC_gcj_malloc(24, type)); // site: objects=50 bytes=1200 conservative=true
@@ -68,12 +68,36 @@ CALLED void watched_by_the_collector(void) {
     USE(GC_finalized_malloc(16, &closure)); // site: objects=50 optimistic=false
 }
 
+CALLED void kept_by_the_collector(void) {
+    GC_word *own_type = GC_malloc_uncollectable(16); // site: objects=50 optimistic=false
+    last = GC_gcj_malloc(24, own_type);
+    struct GC_finalizer_closure *own = GC_malloc_uncollectable(16); // site: objects=50 optimistic=false
+    *own = closure;
+    USE(GC_finalized_malloc(16, own));
+    USE(GC_generic_malloc(16, disclaimed)); // site: objects=50 optimistic=false
+    USE(0);
+}
+
+CALLED void stored_by_the_collector(void) {
+    void *outliving = GC_malloc(16); // site: objects=50 stackable_objects=0
+    GC_ptr_store_and_dirty(holder, outliving);
+    void **local = GC_malloc(16); // site: objects=50 conservative=true
+    void *inner = GC_malloc(16); // site: objects=50 conservative=true
+    GC_ptr_store_and_dirty(local, inner);
+    USE(0);
+}
+
+static int GC_CALLBACK lets_go(void *object) { return 0; }
+
 int main(void) {
     GC_INIT();
     GC_init_gcj_malloc(0, NULL);
     GC_init_finalized_malloc();
     GC_word bits = 1;
     layout = GC_make_descriptor(&bits, 4);
+    disclaimed = GC_new_kind(GC_new_free_list(), GC_DS_LENGTH, 1, 1);
+    GC_register_disclaim_proc(disclaimed, lets_go, 1);
+    holder = GC_malloc(16);
     for (int i = 0; i < 50; i++) {
         entries();
         takes_and_drops();
@@ -81,7 +105,11 @@ int main(void) {
         fetches_ahead();
         uses_what_was_fetched();
         watched_by_the_collector();
+        kept_by_the_collector();
+        stored_by_the_collector();
         if (i % 10 == 9) GC_gcollect();
     }
+    // The scan at exit must have nothing to set right.
+    last = *holder = NULL;
     return printf("%d\n", finalized > 0) < 0;
 }

@@ -23,6 +23,14 @@ fn kinds_batches_and_finalizers() {
 }
 
 #[test]
+fn threads_that_it_starts() {
+    for link in LINKS {
+        let script = format!("gcc -g -O2 -o case \"$HERE/boehm_threads.c\" {link}");
+        check(&built(&script), "boehm_threads.c", "");
+    }
+}
+
+#[test]
 fn classes_in_cpp() {
     let script = "g++ -g -O2 -o case \"$HERE/boehm.cpp\" -lgccpp -lgc";
     check(&built(script), "boehm.cpp", "");

@@ -30,3 +30,12 @@ fn one_thread_may_collect_while_others_fill_their_regions() {
     let applied = Case::new("collected.c", "gcc -O2", "-lgc").apply("--poison", "threads");
     assert_eq!(applied.fates("rooted"), [61, 61, 0]);
 }
+
+#[test]
+fn a_program_may_clear_the_roots_and_set_mark_bits() {
+    for libraries in ["-lgc", "-l:libgc.a"] {
+        let case = Case::new("collected.c", "gcc -O2", libraries);
+        assert_eq!(case.apply("--poison", "roots").fates("rooted"), [1, 1, 0]);
+        assert_eq!(case.apply("--poison", "marks").fates("marked"), [2, 2, 0]);
+    }
+}

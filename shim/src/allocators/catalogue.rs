@@ -22,8 +22,18 @@ pub enum Action {
     AllocKind,
     /// It returns a list of blocks; with `out`, of the kind in its second argument.
     Batch,
-    /// It returns an object that has a finalizer.
+    /// It returns an object whose type is its second argument, which the collector keeps.
+    AllocTyped,
+    /// The same, and that argument is the object's finalizer.
     AllocFinalized,
+    /// The collector will act on the death of every object of the kind in its first argument.
+    Disclaims,
+    /// It stores its second argument at its first.
+    Stores,
+    /// It hands its arguments to glibc's function of that name.
+    Wraps,
+    /// It takes roots away. Only a process with regions has it diverted.
+    DropsRoots,
     /// The collector will act on the death of these arguments; one bit each.
     Keeps(u8),
     /// It only has to run as native code, as all of a shared collector does.
@@ -219,7 +229,7 @@ pub const BOEHM: Family = Family {
             0,
             "malloc|malloc_ignore_off_page|malloc_stubborn|malloc_uncollectable(size) \
              malloc_explicitly_typed|malloc_explicitly_typed_ignore_off_page(size) \
-             gcj_malloc|gcj_malloc_ignore_off_page|debug_gcj_malloc|debug_malloc_replacement(size) \
+             debug_malloc_replacement(size) \
              debug_malloc|debug_malloc_ignore_off_page|debug_malloc_stubborn|debug_malloc_uncollectable(size) \
              calloc_explicitly_typed(count,size) memalign(_,size) posix_memalign(out,_,size)",
         ),
@@ -235,7 +245,16 @@ pub const BOEHM: Family = Family {
             "malloc_kind|malloc_kind_global|generic_malloc|generic_malloc_ignore_off_page(size) \
              generic_malloc_uncollectable|generic_or_special_malloc|debug_generic_or_special_malloc(size)",
         ),
+        (
+            AllocTyped,
+            0,
+            "gcj_malloc|gcj_malloc_ignore_off_page|debug_gcj_malloc(size)",
+        ),
         (AllocFinalized, 0, "finalized_malloc(size)"),
+        (Disclaims, 0, "register_disclaim_proc()"),
+        (Stores, 0, "ptr_store_and_dirty|debug_ptr_store_and_dirty()"),
+        (Wraps, 0, "pthread_create|pthread_exit|pthread_cancel()"),
+        (DropsRoots, 0, "clear_roots|remove_roots()"),
         (
             Batch,
             0,
@@ -252,7 +271,12 @@ pub const BOEHM: Family = Family {
             "realloc|debug_realloc|debug_realloc_replacement(block,size)",
         ),
         (Free, 0, "free|debug_free(block)"),
-        (Asks, 0, "size|base|is_heap_ptr|is_visible(block)"),
+        (
+            Asks,
+            0,
+            "size|base|is_heap_ptr|is_visible|get_kind_and_size(block) \
+             is_marked|set_mark_bit|clear_mark_bit(block)",
+        ),
         (
             Keeps(0b101),
             0,
@@ -292,7 +316,8 @@ mod tests {
             for &(action, _, signatures) in family.rows {
                 for text in signatures.split_whitespace() {
                     let given = Signature::parse(text, "").unwrap().arguments;
-                    let sized = !matches!(action, Text | Free | Asks | Keeps(_) | Collects);
+                    let sized = matches!(action, Alloc | AllocPages | AllocKind | AllocTyped)
+                        || matches!(action, AllocFinalized | Batch | Realloc | Resize);
                     assert_eq!(given.size.is_some(), sized, "{text}");
                     let takes_block = matches!(action, Realloc | Resize | Free | Asks);
                     assert_eq!(given.block.is_some(), takes_block, "{text}");

@@ -35,6 +35,8 @@ pub struct Collector {
 pub static CURRENT: Link<Collector> = Link::none();
 /// The bytes of the blocks that were seen, counted as the collector counts them.
 static SEEN: Word = Word::new(0);
+/// The kinds that have a disclaim procedure, one bit each.
+static DISCLAIMED: Word = Word::new(0);
 
 impl Collector {
     pub fn new(address: impl Fn(&str) -> Option<usize>) -> Collector {
@@ -115,15 +117,21 @@ fn adds_byte(allocator: &Allocator) -> bool {
     setting != 0 && unsafe { memory::read::<libc::c_int>(setting) } != 0
 }
 
-/// The traits that a block has from the collector's settings and from its kind.
+/// The kind that a call asks for, if it takes one.
 #[inline(always)]
-pub fn traits(call: &Call) -> u8 {
+fn kind(call: &Call) -> Option<libc::c_int> {
     let has_kind = match call.entry.action {
         Action::AllocKind => true,
         Action::Batch => call.entry.arguments.out.is_some(),
         _ => false,
     };
-    let is_pointer_free = has_kind && call.arguments[1] as libc::c_int == POINTER_FREE_KIND;
+    has_kind.then_some(call.arguments[1] as libc::c_int)
+}
+
+/// The traits that a block has from the collector's settings and from its kind.
+#[inline(always)]
+pub fn traits(call: &Call) -> u8 {
+    let is_pointer_free = kind(call) == Some(POINTER_FREE_KIND);
     (SPACED * u8::from(adds_byte(call.entry.allocator)))
         | (POINTER_FREE * u8::from(is_pointer_free))
 }
@@ -161,7 +169,34 @@ pub fn batch(call: &Call, registers: &mut Registers) {
         block.traits &= !SPACED;
     }
     events::born(call, block, out);
+    allocated(call, start);
+}
+
+/// A call has made an object. The collector may keep that, or an argument.
+#[inline(always)]
+pub fn allocated(call: &Call, start: usize) {
     account(call, start);
+    match call.entry.action {
+        Action::AllocTyped => keep(call.caller, [call.arguments[1]]),
+        Action::AllocFinalized => keep(call.caller, [start, call.arguments[1]]),
+        _ if kind(call).is_some_and(|it| DISCLAIMED.get() & kind_bit(it) != 0) => {
+            keep(call.caller, [start])
+        }
+        _ => {}
+    }
+}
+
+/// From now on, each object of a kind has a finalizer.
+pub fn disclaim(kind: usize) {
+    DISCLAIMED
+        .0
+        .fetch_or(kind_bit(kind as libc::c_int), Relaxed);
+}
+
+/// The collector has fewer kinds than a word has bits.
+#[inline(always)]
+fn kind_bit(kind: libc::c_int) -> usize {
+    1usize.wrapping_shl(kind as u32)
 }
 
 /// `arguments` has a bit for each. A null finalizer only takes one away.
@@ -175,7 +210,7 @@ pub fn keep_arguments(call: &Call, arguments: u8) {
 
 /// The collector will use these objects after the program has let go of them, so no frame can be
 /// their home.
-pub fn keep(caller: Start, values: impl IntoIterator<Item = usize>) {
+fn keep(caller: Start, values: impl IntoIterator<Item = usize>) {
     if !status::counting() {
         return;
     }

@@ -3,6 +3,7 @@
 use super::catalogue::Kind;
 use super::pools;
 use super::serve::Call;
+use crate::frames::walk;
 use crate::objects::life::{self, Block};
 use crate::objects::witness;
 use crate::references::barrier;
@@ -57,6 +58,16 @@ pub fn stored(thread: &mut Thread, local: &Local, call: &Call, out: usize, start
         barrier::store_slowly(thread, thread.stack, call.caller.slot(), out, start);
         witness::record(thread, call.caller);
     }
+}
+
+/// The call is about to store a value for its caller.
+pub fn store(call: &Call, address: usize, value: usize) {
+    thread::enter(|thread, local| {
+        if status::counting() && local.is_lost() {
+            walk::at_event(thread, local, call.caller);
+        }
+        stored(thread, local, call, address, value);
+    });
 }
 
 pub fn free(call: &Call, start: usize) {

@@ -10,6 +10,7 @@ use crate::modules::next;
 use crate::objects::record::traits::COLLECTED;
 use crate::objects::shadow;
 use crate::program::Program;
+use crate::references::natives;
 use crate::status;
 use crate::system::cells::{Flag, forever};
 use crate::translate::entries;
@@ -126,7 +127,14 @@ fn divert_one(
         was_called: Flag::new(false),
         was_misread: Flag::new(false),
     });
-    let stub = divert::stub(&mut program.modules[number], entry)?;
+    let stub = match function.action {
+        // Its callers pass the gate of the function that it wraps.
+        Action::Wraps => {
+            let wrapped = next::definition(function.symbol.strip_prefix("GC_")?)?;
+            natives::entrance(program, wrapped, original)?
+        }
+        _ => divert::stub(&mut program.modules[number], entry)?,
+    };
     let patch = divert::patch(address, stub)?;
     program.allocators.diverted.insert(address, (entry, stub));
     Some(patch)

@@ -64,7 +64,8 @@ impl Allocators {
         let last = [given.block, given.out, given.pool].into_iter().flatten();
         Some(match entry.action {
             Action::Keeps(_) => 5,
-            Action::Text | Action::AllocFinalized => 2,
+            Action::Wraps => 4,
+            Action::Text | Action::AllocTyped | Action::AllocFinalized | Action::Stores => 2,
             _ => last.max().map_or(1, |position| position + 1),
         })
     }

@@ -31,6 +31,10 @@ pub enum Service {
     Base,
     Owns,
     Checks,
+    /// It returns a block's kind, and stores its size at its second argument unless that is null.
+    Describes,
+    /// It reads or changes a mark bit. To a collector, all of a region is marked for good.
+    Marks,
 }
 
 impl Service {
@@ -52,6 +56,8 @@ impl Service {
             "base" => Service::Base,
             "is_heap_ptr" => Service::Owns,
             "is_visible" => Service::Checks,
+            "get_kind_and_size" => Service::Describes,
+            "is_marked" | "set_mark_bit" | "clear_mark_bit" => Service::Marks,
             _ => Service::None,
         }
     }
@@ -61,6 +67,11 @@ impl Service {
 /// even after the recording has ended.
 #[inline(never)]
 pub fn serve(entry: &Entry, registers: &mut Registers, caller: Start) -> bool {
+    if entry.action == Action::DropsRoots {
+        registers.call(entry, entry.original, caller);
+        regions::show_collector_again();
+        return true;
+    }
     let call = Call {
         entry,
         caller,
@@ -92,8 +103,13 @@ fn with_object(call: &Call, registers: &mut Registers) -> Option<usize> {
         Service::Links(position) => call.argument(Some(position)),
         _ => call.argument(entry.arguments.block),
     };
-    // To the collector itself, regions are static data.
-    if !regions::hold(address) || entry.action == Action::Asks && is_collectors_own(call) {
+    // To the collector itself, regions are static data. It asks nothing else about those, so
+    // another call that returns to it is the tail call of one of the program's callbacks.
+    let takes_any = matches!(
+        entry.service,
+        Service::Base | Service::Owns | Service::Checks
+    );
+    if !regions::hold(address) || takes_any && is_collectors_own(call) {
         return None;
     }
     let (size, tenant) = (call.size(), || regions::tenant(address));
@@ -105,7 +121,15 @@ fn with_object(call: &Call, registers: &mut Registers) -> Option<usize> {
         }
         (Action::Resize, _) | (_, Service::Size) => calls::size(address),
         (_, Service::Base) => tenant().map_or(0, |object| object.start),
-        (_, Service::Owns) => 1,
+        (_, Service::Owns | Service::Marks) => 1,
+        (_, Service::Describes) => {
+            if call.arguments[1] != 0 {
+                // SAFETY: the caller passed a place for the size.
+                unsafe { memory::write(call.arguments[1], calls::size(address)) };
+            }
+            // The normal kind is 1, and the pointer-free one 0.
+            regions::is_scanned(address).into()
+        }
         (_, Service::Checks) => address,
         (_, Service::Expands) => 0,
         (Action::Realloc, service) if size != 0 => {

@@ -8,6 +8,7 @@ use super::symbols::{self, Mapped, Match};
 use crate::modules::Module;
 use crate::program::Program;
 use crate::settings::settings;
+use crate::{regions, status};
 use rustc_hash::FxHashMap;
 use stackable_format::allocators::{Arguments, Signature};
 use stackable_format::{Role, Sighting};
@@ -150,8 +151,13 @@ pub fn add_allocators(program: &mut Program, number: usize, all: &mut Vec<Found>
     for family in catalogue::libraries().filter(|family| has(family)) {
         has_heap |= family.kind == Kind::Heap;
         let mut functions = members(family, address);
-        functions.retain(|it| !(is_allocator && it.action == Action::Collects));
-        functions.retain(|it| it.action != Action::Asks || crate::regions::exist());
+        functions.retain(|it| match it.action {
+            Action::Collects => !is_allocator,
+            // Where it is linked in, its calls pass a gate anyway.
+            Action::Wraps => is_allocator && status::counting(),
+            Action::Asks | Action::DropsRoots => regions::exist(),
+            _ => true,
+        });
         all.push(found(family.kind, HEAP_LAYER, functions));
     }
     for (description, layer) in named.iter().zip(FIRST_NAMED_LAYER..) {

@@ -66,6 +66,14 @@ pub fn serve(entry: &Entry, registers: &mut Registers, caller: Start) {
             collector::keep_arguments(&call, arguments);
             call.forward(registers);
         }
+        Action::Disclaims => {
+            collector::disclaim(call.arguments[0]);
+            call.forward(registers);
+        }
+        Action::Stores => {
+            events::store(&call, call.arguments[0], call.arguments[1]);
+            call.forward(registers);
+        }
         Action::Collects | Action::Resize => call.forward(registers),
         _ => call.allocate(registers),
     }
@@ -158,10 +166,7 @@ impl Call<'_> {
             _ => self.size(),
         };
         events::born(self, self.block(start, size), out);
-        collector::account(self, start);
-        if self.entry.action == Action::AllocFinalized {
-            collector::keep(self.caller, [start]);
-        }
+        collector::allocated(self, start);
     }
 
     fn reallocate(&self, registers: &mut Registers, old: usize) {

@@ -88,8 +88,13 @@ fn scanned() -> usize {
     START.get() + LENGTH.get() / 2
 }
 
+/// Whether an address in a region lies in that half.
+pub fn is_scanned(address: usize) -> bool {
+    address >= scanned()
+}
+
 fn half_of(address: usize) -> usize {
-    usize::from(address >= scanned())
+    is_scanned(address).into()
 }
 
 fn half_for(traits: u8) -> usize {
@@ -102,12 +107,19 @@ fn show_collector(start: usize, size: usize) {
     let end = (start + size)
         .next_multiple_of(STEP)
         .min(START.get() + LENGTH.get());
-    if start >= scanned()
+    if is_scanned(start)
         && end > SHOWN.get()
         && let Some(add_roots) = collector::root_adder()
     {
         add_roots(scanned(), end);
         SHOWN.0.fetch_max(end, Relaxed);
+    }
+}
+
+/// The program has taken roots from its collector, and the regions may have been among them.
+pub fn show_collector_again() {
+    if let Some(add_roots) = collector::root_adder().filter(|_| SHOWN.get() != 0) {
+        add_roots(scanned(), SHOWN.get());
     }
 }
 
