@@ -71,6 +71,8 @@ fn the_table_shows_a_heap_that_is_too_small() {
         "{text}"
     );
     assert!(row("both").starts_with("both 0 0 B"), "{text}");
+    assert!(text.contains("\nmark-compact\n"), "{text}");
+    assert!(!text.contains(" \n"), "{text}");
 }
 
 #[test]

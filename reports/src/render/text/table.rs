@@ -69,6 +69,11 @@ pub fn table<const N: usize>(page: &mut Page, columns: [(&str, Column); N], rows
             Column::Text => (*style, cut(text, room)),
             _ => (*style, pad(last, text) + text),
         });
+        // A row may end in empty cells.
+        while pieces.pop_if(|it| it.1.trim_end().is_empty()).is_some() {}
+        if let Some((_, text)) = pieces.last_mut() {
+            text.truncate(text.trim_end().len());
+        }
         page.line(&pieces);
     }
 }
@@ -76,7 +81,7 @@ pub fn table<const N: usize>(page: &mut Page, columns: [(&str, Column); N], rows
 fn as_paragraph(page: &mut Page, columns: &[(&str, Column)], row: &[Cell]) {
     let phrase = |(&(title, column), (_, text)): (&(&str, Column), &Cell)| match column {
         Column::Text => Some(text.clone()),
-        Column::Number => Some(format!("{title} {text}")),
+        Column::Number => (!text.is_empty()).then(|| format!("{title} {text}")),
         Column::SpareNumber => None,
     };
     let mut phrases: Vec<String> = columns.iter().zip(row).filter_map(phrase).collect();
