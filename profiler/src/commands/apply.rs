@@ -80,7 +80,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Failure> {
             .map(|(usage, is_same)| (usage, *is_same));
         write(
             arguments,
-            &Outcome::new(&plan, &report, &runs.first, second),
+            &Outcome::new(&plan, &report, (&runs.first, exit), second),
         )
     });
     written.unwrap_or_else(say);

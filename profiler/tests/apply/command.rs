@@ -2,6 +2,7 @@
 
 use crate::Case;
 use std::fs;
+use std::os::unix::process::ExitStatusExt;
 
 fn scenes() -> Case {
     Case::new("scenes.c", "gcc -O2", "")
@@ -46,6 +47,38 @@ fn another_build_is_left_alone() {
     .unwrap();
     let outcome = case.run("", "./case").success();
     outcome.said("served 0 of").said("is not the build");
+}
+
+#[test]
+fn another_program_is_told_from_a_copy() {
+    let case = scenes();
+    let outcome = case.run("", "ls").success();
+    outcome.said("The profile is of case, which did not run");
+    fs::copy(case.0.path("case"), case.0.path("copy")).unwrap();
+    case.run("-o out.json", "./copy").success();
+    let applied = case.json();
+    assert_eq!(applied.0["warnings"], serde_json::json!([]));
+    assert_eq!(applied.fates("freed"), [100, 100, 0]);
+}
+
+#[test]
+fn a_crash_is_told_with_its_suspects() {
+    let case = Case::new("crashing.c", "gcc -O2", "");
+    let outcome = case.run("--poison", "./case disguise");
+    assert_eq!(outcome.status.signal(), Some(11));
+    let outcome = outcome.said("was killed by signal 11. --compare shows");
+    let (_, suspects) = outcome.stderr.split_once("suspect them first").unwrap();
+    assert!(suspects.contains("dropped") && !suspects.contains("freed"));
+
+    for (argument, warnings) in [("disguise", 1), ("abort", 0)] {
+        case.run(
+            "--poison --compare -o out.json",
+            &format!("./case {argument}"),
+        );
+        let applied = case.json();
+        assert_eq!(applied.0["end"]["kind"], "signal");
+        assert_eq!(applied.0["warnings"].as_array().unwrap().len(), warnings);
+    }
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Tries verdicts for real: makes a [`Plan`] for the shim, and says what came of a run under it.
 
+mod notes;
 mod outcome;
 mod plan;
 mod text;

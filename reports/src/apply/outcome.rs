@@ -1,17 +1,15 @@
 //! What came of a plan.
 
-use super::{Choice, Plan, Usage};
-use crate::words::{counted, number};
-use crate::{Collected, Report};
+use super::{Choice, Plan, Usage, notes};
+use crate::{Collected, End, Exit, Report};
 use serde::Serialize;
 use stackable_format::plan::Served;
 use std::cmp::Reverse;
-use std::path::Path;
 
 /// The version of the JSON. Fields may be added within a version.
 const FORMAT: u32 = 1;
-/// Two runs did the same work if their objects differ by less than one in this many.
-const ALIKE: u64 = 50;
+/// The signals of a program that uses bad memory: `SIGILL`, `SIGABRT`, `SIGBUS`, `SIGFPE` and `SIGSEGV`.
+const FAULTS: [i32; 5] = [4, 6, 7, 8, 11];
 
 /// A run under a plan, beside one without.
 #[derive(Debug, Serialize)]
@@ -29,6 +27,8 @@ pub struct Outcome {
     pub baseline: Baseline,
     /// Whether both runs wrote the same to stdout and ended alike, if there were two.
     pub same_output: Option<bool>,
+    /// How the run under the plan ended.
+    pub end: End,
     /// The sums over the targets.
     pub served: Amounts,
     /// The objects that were served, as a percentage of all.
@@ -39,6 +39,8 @@ pub struct Outcome {
     pub peaks: Peaks,
     /// Every site and cluster in the plan, the most calls avoided first.
     pub targets: Vec<Target>,
+    /// What makes the result worthless, with the cure.
+    pub warnings: Vec<String>,
     /// What limits the result.
     pub notes: Vec<String>,
 }
@@ -152,7 +154,7 @@ impl Outcome {
     pub fn new(
         plan: &Plan,
         profile: &Report,
-        usage: &Usage,
+        (usage, exit): (&Usage, Exit),
         second: Option<(&Usage, bool)>,
     ) -> Outcome {
         let (mut targets, mut served) = (plan.targets.clone(), Amounts::default());
@@ -179,77 +181,24 @@ impl Outcome {
             },
             baseline: second.map_or(Baseline::Profile, |_| Baseline::SecondRun),
             same_output: second.map(|it| it.1),
+            end: exit.into(),
             served,
             served_percent: percent(served.objects, usage.objects),
             avoided_percent: percent(served.calls_avoided, usage.calls),
             peaks: usage.peaks,
             targets,
+            warnings: Vec::new(),
             notes: Vec::new(),
         };
-        outcome.notes = outcome.notes(plan, usage);
+        outcome.warnings = notes::warnings(&outcome, plan, profile, usage);
+        outcome.notes = notes::limits(&outcome, plan, usage);
         outcome
     }
 
-    fn notes(&self, plan: &Plan, usage: &Usage) -> Vec<String> {
-        let mut notes = Vec::new();
-        let name = |path: &str| {
-            Path::new(path)
-                .file_name()
-                .unwrap_or_default()
-                .display()
-                .to_string()
-        };
-        for (key, path) in &usage.modules {
-            let is_planned = plan.modules.iter().any(|it| it.0 == *key);
-            if !is_planned && plan.modules.iter().any(|it| name(&it.1) == name(path)) {
-                notes.push(format!(
-                    "{path} is not the build that was profiled, so its sites were not served. Profile it again."
-                ));
-            }
-        }
-        if plan.targets.is_empty() {
-            notes.push("The profile has nothing to serve from regions.".into());
-        } else if self.served.objects == 0 && notes.is_empty() {
-            notes.push(
-                "No object was served. Either the profile's sites did not run, or they allocate from \
-                 the program's own pools, which are left alone."
-                    .into(),
-            );
-        }
-        if plan.only_optimistic > 0 {
-            let sites = counted(plan.only_optimistic as u64, "more site", "more sites");
-            notes.push(format!("--optimistic would serve {sites}."));
-        }
-        if self.served.declined > 0 {
-            notes.push(format!(
-                "{} left to the allocator, because a region was full or a site had proved wrong.",
-                counted(self.served.declined, "object was", "objects were")
-            ));
-        }
-        if usage.has_stopped {
-            notes.push(
-                "The shim stopped early in some process, which then served nothing more.".into(),
-            );
-        }
-        if self.without.collections.is_some() && self.with.collections > self.without.collections {
-            notes.push(
-                "The collector sizes its heap by what it sees, and a smaller heap is collected more \
-                 often. Set GC_INITIAL_HEAP_SIZE to give both runs the same start."
-                    .into(),
-            );
-        }
-        if self.baseline == Baseline::Profile && self.with.collections.is_some() {
-            let (now, then) = (self.with.objects, self.without.objects);
-            notes.push(match now.abs_diff(then) * ALIKE <= now {
-                true => "The collections without regions are those of the profiled run.".into(),
-                false => format!(
-                    "The collections without regions are those of the profiled run, which made {} \
-                     objects against this one's {}. --compare runs this input both ways.",
-                    number(then),
-                    number(now)
-                ),
-            });
-        }
-        notes
+    /// Whether the program crashed, and regions may be the cause.
+    pub(super) fn has_crashed(&self) -> bool {
+        matches!(self.end, End::Signal(signal) if FAULTS.contains(&signal))
+            && self.served.objects > 0
+            && self.same_output != Some(true)
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{Amounts, Outcome, Target};
 use crate::render::text::Screen;
-use crate::render::text::page::{BOLD, DIM, PLAIN, Page};
+use crate::render::text::page::{BOLD, DIM, GRAVE, PLAIN, Page};
 use crate::render::text::table::{Column, plain, table};
 use crate::words::{bytes, counted, number, percent, short_name};
 
@@ -24,6 +24,7 @@ pub fn text(outcome: &Outcome, screen: Screen) -> String {
             percent(outcome.avoided_percent),
         ),
     );
+    (outcome.warnings.iter()).for_each(|warning| page.paragraph(GRAVE, warning));
     page.gap();
     figures(&mut page, outcome);
     page.gap();
@@ -67,6 +68,12 @@ pub fn text(outcome: &Outcome, screen: Screen) -> String {
     list(&mut page, heading, "uses", targets, all, |it| {
         it.used_after_release
     });
+    if outcome.has_crashed() {
+        let heading = "These had objects released that nobody had freed, so suspect them first:";
+        list(&mut page, heading, "released", targets, all, |it| {
+            it.released_by_count
+        });
+    }
     page.gap();
     (outcome.notes.iter()).for_each(|note| page.paragraph(DIM, note));
     page.finish()
