@@ -135,3 +135,11 @@ fn another_heap_never_meets_an_object_of_a_region() {
         );
     }
 }
+
+#[test]
+fn a_heap_s_own_entries_are_served_with_their_alignment() {
+    for (compiler, heap) in [("gcc -O2", HEAPS[0]), ("gcc -O2 -DMIMALLOC", HEAPS[1])] {
+        let applied = Case::new("aligned.c", compiler, heap).apply("--poison", "");
+        assert_eq!(applied.fates("aligned"), [20, 20, 0], "{heap}");
+    }
+}

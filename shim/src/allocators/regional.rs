@@ -20,6 +20,10 @@ pub enum Service {
     Plain,
     /// The same if the kind in its second argument is one of the collector's own two.
     OfKind,
+    /// The same as `Plain`, but for the alignment in its second argument.
+    Aligned(Alignment),
+    /// It reallocates, to the alignment in its third argument.
+    Realigns(Alignment),
     /// It reallocates, and takes null for a block.
     Moves,
     /// It reallocates in place, or returns null.
@@ -37,6 +41,27 @@ pub enum Service {
     Marks,
 }
 
+/// How an argument gives an alignment.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Alignment {
+    Bytes,
+    /// As jemalloc's flags do: its logarithm is in the low bits.
+    Flags,
+}
+
+/// Those bits, and the one that asks for zeros. The others choose an arena or a cache.
+const ALIGNMENT_FLAGS: usize = 0x3f;
+const ZERO_FLAG: usize = 0x40;
+
+impl Alignment {
+    fn of(self, argument: usize) -> usize {
+        match self {
+            Alignment::Bytes => argument,
+            Alignment::Flags => 1 << (argument & ALIGNMENT_FLAGS),
+        }
+    }
+}
+
 impl Service {
     pub fn of(symbol: &str) -> Service {
         let prefixes = ["GC_", "je_", "_rjem_", "mi_", "tc_"];
@@ -44,6 +69,10 @@ impl Service {
         match name.unwrap_or(symbol).trim_end_matches("_ignore_off_page") {
             "malloc" | "calloc" | "zalloc" | "malloc_atomic" | "malloc_many" => Service::Plain,
             "new" | "newarray" | "_Znwm" | "_Znam" => Service::Plain,
+            "malloc_aligned" | "zalloc_aligned" => Service::Aligned(Alignment::Bytes),
+            "mallocx" => Service::Aligned(Alignment::Flags),
+            "realloc_aligned" | "rezalloc_aligned" => Service::Realigns(Alignment::Bytes),
+            "rallocx" => Service::Realigns(Alignment::Flags),
             "malloc_kind" | "malloc_kind_global" => Service::OfKind,
             "generic_malloc" | "generic_malloc_many" => Service::OfKind,
             "realloc" | "reallocarray" => Service::Moves,
@@ -140,7 +169,12 @@ fn with_object(call: &Call, registers: &mut Registers) -> Option<usize> {
                 registers.rax
             };
             let elsewhere = (service == Service::Moves).then_some(&mut elsewhere as _);
-            calls::reallocate(call.caller, address, size, elsewhere)
+            match service {
+                Service::Realigns(given) => {
+                    calls::realign(call.caller, address, size, given.of(call.arguments[2]))
+                }
+                _ => calls::reallocate(call.caller, address, size, elsewhere),
+            }
         }
         _ => {
             calls::free(call.caller, address);
@@ -152,7 +186,10 @@ fn with_object(call: &Call, registers: &mut Registers) -> Option<usize> {
 fn allocate(call: &Call) -> Option<usize> {
     let entry = call.entry;
     let is_plain = match entry.service {
-        Service::Plain => true,
+        Service::Plain | Service::Aligned(Alignment::Bytes) => true,
+        Service::Aligned(Alignment::Flags) => {
+            call.arguments[1] as u32 as usize & !(ALIGNMENT_FLAGS | ZERO_FLAG) == 0
+        }
         Service::OfKind => matches!(call.arguments[1] as libc::c_int, 0 | 1),
         Service::Moves => call.argument(entry.arguments.block) == 0,
         _ => false,
@@ -169,7 +206,11 @@ fn allocate(call: &Call) -> Option<usize> {
         // It is a batch of one, whose size is the whole block's.
         block.traits &= !SPACED;
     }
-    let start = calls::allocate(call.caller, block.size, calls::ALIGNMENT, block.traits)?;
+    let alignment = match entry.service {
+        Service::Aligned(given) => given.of(call.arguments[1]),
+        _ => calls::ALIGNMENT,
+    };
+    let start = calls::allocate(call.caller, block.size, alignment, block.traits)?;
     if out != 0 {
         // SAFETY: the caller passed a place for the list.
         unsafe { memory::write(out, start) };

@@ -145,6 +145,27 @@ pub fn reallocate(
     size: usize,
     elsewhere: Option<&mut dyn FnMut() -> usize>,
 ) -> usize {
+    relocate(caller, old, size, ALIGNMENT as u32, elsewhere)
+}
+
+/// The same within its region, with at least this alignment.
+#[inline(never)]
+pub fn realign(caller: Start, old: usize, size: usize, alignment: usize) -> usize {
+    match u32::try_from(alignment.max(ALIGNMENT)) {
+        Ok(alignment) if alignment.is_power_of_two() => {
+            relocate(caller, old, size, alignment, None)
+        }
+        _ => 0,
+    }
+}
+
+fn relocate(
+    caller: Start,
+    old: usize,
+    size: usize,
+    alignment: u32,
+    elsewhere: Option<&mut dyn FnMut() -> usize>,
+) -> usize {
     let (mut moving, mut within) = (None, None);
     // Only a revival can show that a released object is being used.
     thread::enter(|thread, local| {
@@ -156,9 +177,18 @@ pub fn reallocate(
     thread::enter(|thread, _| {
         within = with(thread, |_, books, keeper| {
             let books = &mut books[half_of(old)];
-            let in_place = books.resize(keeper, old, size).map(|()| old);
-            let start =
-                in_place.or_else(|| books.readmit(keeper, before, size, elsewhere.is_none()))?;
+            let may_stay = old.is_multiple_of(alignment as usize);
+            let start = match may_stay && books.resize(keeper, old, size).is_some() {
+                true => old,
+                false => {
+                    let alignment = alignment.max(before.alignment);
+                    let moved = Tenant {
+                        alignment,
+                        ..before
+                    };
+                    books.readmit(keeper, moved, size, elsewhere.is_none())?
+                }
+            };
             keeper.targets.count(before.target, |row| row.calls += 1);
             Some(start)
         });
