@@ -49,18 +49,33 @@ enum Format {
 }
 
 impl Format {
-    fn of_file(path: &Path) -> Option<Format> {
-        match path.extension()?.to_ascii_lowercase().to_str()? {
-            "json" => Some(Format::Json),
-            "dot" | "gv" => Some(Format::Dot),
-            _ => None,
-        }
+    /// A name that promises a picture or a page must not get text.
+    fn of_file(path: &Path) -> Result<Format, Failure> {
+        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+        let cure = match extension.to_str() {
+            Some("json") => return Ok(Format::Json),
+            Some("dot" | "gv") => return Ok(Format::Dot),
+            Some(picture @ ("svg" | "png" | "pdf")) => {
+                format!("Write -o app.dot, and draw that with `dot -T{picture} -O app.dot`.")
+            }
+            Some("html" | "htm") => "`stackable report -o app.html` has a Clusters tab.".into(),
+            _ => return Ok(Format::Text),
+        };
+        let cause = format!(
+            "clusters writes text, JSON or DOT, not {}",
+            extension.display()
+        );
+        Err(Failure::new(cause).cure(cure).status(2))
     }
 }
 
 /// Writes the clusters or their graph.
 pub fn run(arguments: &Arguments) -> Result<ExitCode, Failure> {
     let file = arguments.output.as_deref();
+    let format = match (arguments.format, file) {
+        (None, Some(path)) => Format::of_file(path)?,
+        (format, _) => format.unwrap_or(Format::Text),
+    };
     let Selection { scope, profiles } = &arguments.selection;
     let wanted = Options {
         clusters: true,
@@ -72,12 +87,10 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Failure> {
     let Some(clustering) = report.clustering.filter(|it| it.has_edges) else {
         return Err(no_edges());
     };
-    let written = match arguments.format.or_else(|| Format::of_file(file?)) {
-        Some(Format::Json) => compare::json(&clustering),
-        Some(Format::Dot) => {
-            render::dot(&clustering, if arguments.all { usize::MAX } else { NODES })
-        }
-        Some(Format::Text) | None => {
+    let written = match format {
+        Format::Json => compare::json(&clustering),
+        Format::Dot => render::dot(&clustering, if arguments.all { usize::MAX } else { NODES }),
+        Format::Text => {
             let screen = file.map_or_else(|| output::screen(&io::stdout()), |_| Default::default());
             text::clusters(&clustering, &report.command, screen, arguments.all)
         }

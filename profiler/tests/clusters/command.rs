@@ -42,3 +42,13 @@ fn a_profile_without_edges_is_refused_with_the_cure() {
     std::fs::copy(fixture, scratch.path("case.stackable")).unwrap();
     clusters(&scratch, "").exited(1).said("format 1");
 }
+
+#[test]
+fn a_picture_or_a_page_is_refused_with_the_cure() {
+    let case = Case::new("sometimes.c", "gcc -g -O2");
+    for (file, cure) in [("out.svg", "dot -Tsvg"), ("out.html", "stackable report")] {
+        let outcome = clusters(&case.scratch, &format!("-o {file}"));
+        outcome.exited(2).said(cure);
+        assert!(!case.scratch.path(file).exists());
+    }
+}
