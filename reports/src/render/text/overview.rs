@@ -36,7 +36,9 @@ pub fn headline(page: &mut Page, report: &Report) {
     page.paragraph(BOLD, &format!("{}{ending}: {totals}", report.command));
     if let Some(collector) = summary.collector {
         let [seen, total] = [collector.bytes_seen, collector.bytes_total].map(bytes);
-        let text = format!("In the collector's own rounded sizes, that is {seen} of its {total}.");
+        let text = format!(
+            "Seen of the collector's own total: {seen} of {total}. Unlike the bytes above, these are rounded up, count a block again when it moves, and leave out malloc."
+        );
         page.paragraph(DIM, &text);
     }
     notes(

@@ -12,7 +12,7 @@ pub fn simulation(simulation: &Simulation, screen: Screen) -> String {
     let mut page = Page::new(screen);
     let trace = &simulation.trace;
     let headline = format!(
-        "{} (pid {}): {} ({}), at most {} live",
+        "{} (pid {}): {} ({} with headers and padding), at most {} live",
         trace.program,
         trace.pid,
         counted(trace.objects, "object", "objects"),
