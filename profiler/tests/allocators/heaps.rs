@@ -17,6 +17,29 @@ fn jemalloc() {
     check_scenes(&scenes(compiler, STANDARD, STATIC_JEMALLOC), "");
 }
 
+/// Rust's crate links it in as `_rjem_`, beside glibc's `malloc`.
+#[test]
+fn jemalloc_with_a_prefix() {
+    let names = "malloc calloc realloc free posix_memalign aligned_alloc memalign valloc \
+                 malloc_usable_size mallocx rallocx xallocx sallocx dallocx sdallocx";
+    for (prefix, entries) in [
+        ("je_", STANDARD),
+        ("_rjem_", STANDARD),
+        ("_rjem_", JEMALLOC),
+    ] {
+        let compiler = format!(
+            "for name in {names}; do echo $name {prefix}$name; done >names && \
+             objcopy -g --redefine-syms=names $(gcc -print-file-name=libjemalloc_pic.a) prefixed.a && \
+             sed 's/^/#pragma redefine_extname /' names >names.h && \
+             gcc -include names.h -include jemalloc/jemalloc.h"
+        );
+        let scratch = scenes(&compiler, entries, "prefixed.a -lm");
+        let symbols = scratch.sh("nm --defined-only case").success().text();
+        assert!(symbols.contains(&format!(" {prefix}malloc\n")) && !symbols.contains(" malloc\n"));
+        check_scenes(&scratch, "");
+    }
+}
+
 #[test]
 fn mimalloc() {
     let compiler = "gcc -include mimalloc.h";

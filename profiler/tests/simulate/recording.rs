@@ -64,6 +64,20 @@ fn growing_allocates_again_and_shrinking_does_not() {
 }
 
 #[test]
+fn a_named_pool_is_traced_by_its_objects_and_not_its_chunk() {
+    let scratch = built("pooled");
+    let pool = "alloc=arena_alloc(pool,size) realloc=arena_grow(pool,block,size) reset=arena_reset";
+    let command = format!("run -q --trace --allocator '{pool}' -o out ./case");
+    stackable(&scratch, &command).success();
+    let simulation = replay(&scratch, "out");
+    let figures = ["objects", "bytes", "peak_live"].map(|it| &simulation["trace"][it]);
+    // The buffer's old memory dies only once the new is there.
+    let turn = 100 * 16 + 40 + 400;
+    assert_eq!(figures, [10 * 101, 10 * turn, turn]);
+    assert_eq!(simulation["ways"][1]["stack"]["objects"], 10);
+}
+
+#[test]
 fn a_shim_that_is_preloaded_by_hand_traces_the_same() {
     let scratch = phases("40");
     let by_hand =
