@@ -14,9 +14,9 @@ const TOP: usize = 10;
 
 #[derive(Debug, Args)]
 pub struct Presentation {
-    /// What to write; JSON holds every site
-    #[arg(long, value_enum, default_value_t = Format::Text)]
-    format: Format,
+    /// What to write; JSON holds every site [default: text, or json if FILE ends in .json]
+    #[arg(long, value_enum)]
+    format: Option<Format>,
     /// Write to this file, not to stdout
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
@@ -40,7 +40,7 @@ impl Presentation {
     ) -> Result<(), Failure> {
         let file = self.output.as_deref();
         let screen = file.map_or_else(|| output::screen(&io::stdout()), |_| Screen::default());
-        let written = match self.format {
+        let written = match output::format(self.format, file)?.unwrap_or(Format::Text) {
             Format::Text => text(result, screen, if self.all { usize::MAX } else { TOP }),
             Format::Json => compare::json(result),
         };

@@ -3,6 +3,7 @@
 use crate::failure::Failure;
 use anstream::stream::RawStream;
 use anstream::{AutoStream, ColorChoice};
+use clap::ValueEnum;
 use stackable_reports::render::text::Screen;
 use stackable_reports::{Profile, Traces};
 use std::fs::Permissions;
@@ -11,6 +12,44 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::{env, fs};
+
+/// How a file's name may end, and the format that this stands for. The first that fits holds.
+const EXTENSIONS: &[(&str, &str)] = &[
+    (".html", "html"),
+    (".htm", "html"),
+    (".csv", "csv"),
+    (".sarif", "sarif"),
+    (".sarif.json", "sarif"),
+    (".json", "json"),
+    (".folded", "folded"),
+    (".pprof", "pprof"),
+    (".pb.gz", "pprof"),
+    (".dot", "dot"),
+    (".gv", "dot"),
+    (".svg", "svg"),
+];
+
+/// The format that was named, or else the one that the file's name stands for. If the command has
+/// no such format, it fails rather than write text under that name.
+pub fn format<F: ValueEnum>(named: Option<F>, file: Option<&Path>) -> Result<Option<F>, Failure> {
+    let Some(file) = file.filter(|_| named.is_none()) else {
+        return Ok(named);
+    };
+    let name = file.to_string_lossy().to_lowercase();
+    let Some(&(_, format)) = EXTENSIONS.iter().find(|(end, _)| name.ends_with(end)) else {
+        return Ok(None);
+    };
+    F::from_str(format, false).map(Some).map_err(|_| {
+        let values = F::value_variants().iter().filter_map(F::to_possible_value);
+        let names = Vec::from_iter(values.map(|it| it.get_name().to_owned())).join("|");
+        let cause = format!(
+            "{} stands for {format}, which this command does not write",
+            file.display()
+        );
+        let cure = format!("Name another file, or choose with --format {names}.");
+        Failure::new(cause).cure(cure).status(2)
+    })
+}
 
 /// Writes a finished result to a file or to stdout. A reader that has seen enough is no failure.
 pub fn write(file: Option<&Path>, bytes: &[u8]) -> Result<(), Failure> {

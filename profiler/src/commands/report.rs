@@ -58,7 +58,7 @@ pub enum Format {
     Text,
     /// One page that works offline, for a browser (.html)
     Html,
-    /// Everything, for a script
+    /// Everything, for a script (.json)
     Json,
     /// A row for each site, for a spreadsheet (.csv)
     Csv,
@@ -70,30 +70,10 @@ pub enum Format {
     Pprof,
 }
 
-/// Not `.json`: the manual has promised text for that without `--format`.
-const EXTENSIONS: &[(&str, Format)] = &[
-    (".html", Format::Html),
-    (".htm", Format::Html),
-    (".csv", Format::Csv),
-    (".sarif", Format::Sarif),
-    (".sarif.json", Format::Sarif),
-    (".folded", Format::Folded),
-    (".pprof", Format::Pprof),
-    (".pb.gz", Format::Pprof),
-];
-
-impl Format {
-    fn of_file(path: &Path) -> Option<Format> {
-        let name = path.to_string_lossy().to_lowercase();
-        let known = EXTENSIONS.iter().find(|(end, _)| name.ends_with(end));
-        known.map(|&(_, format)| format)
-    }
-}
-
 /// Writes the report in one of its formats.
 pub fn run(arguments: &Arguments) -> Result<ExitCode, Failure> {
     let file = arguments.output.as_deref();
-    let format = (arguments.format.or_else(|| Format::of_file(file?))).unwrap_or(Format::Text);
+    let format = output::format(arguments.format, file)?.unwrap_or(Format::Text);
     refuse_idle_options(arguments, format)?;
     if file.is_none() && io::stdout().is_terminal() {
         refuse_terminal(format)?;

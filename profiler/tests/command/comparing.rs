@@ -247,3 +247,19 @@ fn what_cannot_be_read_or_compared_is_no_breach() {
             .said(words);
     }
 }
+
+#[test]
+fn a_file_named_for_json_gets_json() {
+    let scratch = subject();
+    stackable(&scratch, "run -o out ./subject").success();
+    for (command, key, value) in [
+        ("diff out out", "format", Value::from(1)),
+        ("check --max 100% out", "passed", Value::from(true)),
+    ] {
+        stackable(&scratch, &format!("{command} -o result.json")).success();
+        assert_eq!(json(scratch.sh("cat result.json"))[key], value);
+    }
+    stackable(&scratch, "diff out out -o result.html")
+        .exited(2)
+        .said("--format text|json");
+}

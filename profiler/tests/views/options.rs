@@ -12,6 +12,8 @@ fn the_extension_chooses_the_format_unless_one_is_named() {
         ("", "a.CSV", "csv"),
         ("", "a.sarif", "sarif"),
         ("", "a.sarif.json", "sarif"),
+        ("", "a.json", "json"),
+        ("--format text", "b.json", "text"),
         ("", "a.folded", "folded"),
         ("", "a.pprof", "pprof"),
         ("", "a.txt", "text"),
@@ -36,6 +38,10 @@ fn options_that_would_be_ignored_are_refused() {
             "Leave out --top, or use --format text|csv|sarif.",
         ),
         ("-o a.csv --list-processes", "Leave out --list-processes"),
+        (
+            "-o a.svg",
+            "a.svg stands for svg, which this command does not write",
+        ),
         ("--weight bytes", "--format folded"),
         ("-o a.csv --source-root .", "--format sarif"),
     ] {
