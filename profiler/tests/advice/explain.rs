@@ -59,6 +59,15 @@ fn an_explanation_follows_objects_from_birth_to_death() {
 }
 
 #[test]
+fn a_free_that_is_a_jump_is_shown_in_the_function_that_jumps() {
+    let case = Case::new("tails.c", "gcc -g -O2");
+    tells(&case, "owned", &["// @last", "- freed here"]);
+    tells(&case, "given", &["// @consume", "in `consume`: freed here"]);
+    let callee = format!("`consume` ({}) frees them", case.location("consume"));
+    case.advises("given", "local", &[&callee]);
+}
+
+#[test]
 fn a_miss_lists_the_nearest_sites() {
     let case = Case::new("cases.c", C);
     let missed = explain(&case.scratch, &case.location("publish")).exited(1);

@@ -3,7 +3,7 @@
 use super::catalogue::Catalogue;
 use super::chains::{Chains, Position};
 use super::ownership::Class;
-use super::tally::{NATIVE, escape_reason, is_within};
+use super::tally::{NATIVE, escape_reason, is_unproven, is_within};
 use super::wrappers::Owner;
 use crate::profile::{Cohort, Fate, Run, Witness};
 use crate::words::{counted, number, short_name};
@@ -129,7 +129,9 @@ impl Teller<'_> {
         if escaped {
             let reason = escape_reason(self.chains, self.owner, fate);
             let store = self.store(reason);
-            offer(Topic::Escape(reason), store, &|| self.escape(reason, store));
+            offer(Topic::Escape(reason), store, &|| {
+                self.escape(fate, reason, store)
+            });
         }
         if let Some(name) = fate.native_call.filter(|_| fate.doubts & NATIVE != 0) {
             let is_it = |it: &&Witness| it.event == Event::Handed && it.name == Some(name);
@@ -169,7 +171,15 @@ impl Teller<'_> {
         let in_owner = |it: &Witness| self.name(self.place(it)) == self.name(self.owner);
         (self.cohort.witnesses.iter())
             .filter(|it| it.event == Event::Freed && it.home == home)
+            .filter(|it| !self.lacks_home(it))
             .min_by_key(|it| in_owner(it) != is_within(fate, self.owner))
+    }
+
+    /// Whether a `free` seems to come from the home's caller. The home then ended in a jump to it
+    /// that was not found, as in an earlier release's profile, and the caller's line would mislead.
+    fn lacks_home(&self, freed: &Witness) -> bool {
+        let caller = freed.home.and_then(|home| self.chains.context(home).parent);
+        caller == Some(freed.context)
     }
 
     /// The outermost function of the user's that ran at a `free` but not at the birth.
@@ -185,7 +195,10 @@ impl Teller<'_> {
         let inside = outward(start).take(MOST_CALLERS).position(is_caller)?;
         let callee = outward(start).nth(inside.checked_sub(1)?)?;
         let location = self.catalogue.location(self.chains.frame(callee).line);
-        (self.chains.frame(callee).class == Class::User)
+        // A nameless function that only jumps on is as likely to be the runtime's.
+        let is_stub = self.chains.place(self.run, callee.context).is_jump
+            && self.name(callee).contains("+0x");
+        (self.chains.frame(callee).class == Class::User && !is_stub)
             .then(|| format!("`{}` ({location})", short_name(self.name(callee))))
     }
 
@@ -222,6 +235,7 @@ impl Teller<'_> {
 
     fn escape(
         &self,
+        fate: &Fate,
         reason: EscapeReason,
         store: Option<&Witness>,
     ) -> (StepKind, Option<Position>, String) {
@@ -246,7 +260,10 @@ impl Teller<'_> {
             (EscapeReason::Global, None) => "stored in a global or a thread-local".into(),
             (EscapeReason::Heap, None) => "stored in another object".into(),
             (EscapeReason::Returned, None) => {
-                let text = format!("handed back by `{owner}`");
+                let text = match is_unproven(fate, self.owner) {
+                    true => format!("not shown to die within this call of `{owner}`"),
+                    false => format!("handed back by `{owner}`"),
+                };
                 return (StepKind::Return, self.chains.next_peer(self.owner), text);
             }
             (EscapeReason::Unknown, None) => {

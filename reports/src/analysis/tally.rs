@@ -87,6 +87,13 @@ pub fn is_within(fate: &Fate, owner: Position) -> bool {
         && fate.home.is_some_and(|home| Position::from(home) >= owner)
 }
 
+/// For objects that are not shown to have done so, whether they may have all the same.
+pub fn is_unproven(fate: &Fate, owner: Position) -> bool {
+    let home = fate.home.filter(|home| home.context == owner.context);
+    matches!(fate.ending, Ending::Freed | Ending::Counted)
+        && home.is_some_and(|home| home.folded || home.possible_level >= owner.level)
+}
+
 /// Why objects outlived their owner.
 pub fn escape_reason(chains: &Chains<'_>, owner: Position, fate: &Fate) -> EscapeReason {
     let in_frame = matches!(fate.ending, Ending::Freed | Ending::Counted)
@@ -242,12 +249,9 @@ impl<'a> Tally<'a> {
             return None;
         }
 
-        let in_frame = home.filter(|home| home.context == owner.context);
-        let is_unproven =
-            in_frame.is_some_and(|home| home.folded || home.possible_level >= owner.level);
         match fate.ending {
             Ending::Alive => self.alive += objects,
-            _ if is_unproven => self.unproven += objects,
+            _ if is_unproven(fate, owner) => self.unproven += objects,
             _ => self.outlived += objects,
         }
         self.add_escape(escape_reason(chains, owner, fate), objects);

@@ -13,7 +13,7 @@ mod size;
 mod step;
 
 pub use graph::Graph;
-pub use known::size_arguments;
+pub use known::{callee, size_arguments};
 pub use reader::Code;
 pub use result::may_return_result_of;
 pub use same_call::{InlinedCall, Proof};

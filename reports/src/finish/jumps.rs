@@ -1,4 +1,4 @@
-//! Finds the functions that ended in a jump, and so had no frame when an object was born.
+//! Finds the functions that ended in a jump, and so had no frame when an object was born or freed.
 //!
 //! ```text
 //! use_point:  call make_point     <- the chain has this place,
@@ -8,6 +8,7 @@
 //! Where a call leads somewhere other than the next frame in, jumps must bridge the difference.
 
 use super::places::{Address, Places};
+use crate::code::{self, Callee};
 use crate::symbols::Target;
 use rustc_hash::FxHashSet;
 use std::collections::VecDeque;
@@ -15,16 +16,24 @@ use std::collections::VecDeque;
 /// The longest run of jumps that is looked for.
 const MOST_JUMPS: usize = 5;
 
-/// The places of the jumps, outermost first, that lead from the call at `caller` to the function of
-/// `callee`, or to the allocator if there is no callee.
-pub fn between(places: &mut Places<'_>, caller: u32, callee: Option<u32>) -> Vec<u32> {
+/// Where a call is known to have ended up.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Reached {
+    /// The function of this place.
+    Place(u32),
+    Allocator,
+    Deallocator,
+}
+
+/// The places of the jumps, outermost first, that lead from the call at `caller` to `callee`.
+pub fn between(places: &mut Places<'_>, caller: u32, callee: Reached) -> Vec<u32> {
     search(places, caller, callee).unwrap_or_default()
 }
 
-fn search(places: &mut Places<'_>, caller: u32, callee: Option<u32>) -> Option<Vec<u32>> {
+fn search(places: &mut Places<'_>, caller: u32, callee: Reached) -> Option<Vec<u32>> {
     let goal = match callee {
-        Some(callee) => Some(places.get(callee).function?),
-        None => None,
+        Reached::Place(callee) => Some(places.get(callee).function?),
+        Reached::Allocator | Reached::Deallocator => None,
     };
     let caller = places.get(caller);
     let mut pending = VecDeque::from([(caller.address?.module, caller.target, Vec::new())]);
@@ -32,8 +41,13 @@ fn search(places: &mut Places<'_>, caller: u32, callee: Option<u32>) -> Option<V
     // Failing a known way, the shortest that ends in a jump through a pointer.
     let mut way = None;
     while let Some((module, target, jumps)) = pending.pop_front() {
-        let is_allocator = places.size_arguments(module, target).is_some();
-        let function = if is_allocator && goal.is_none() {
+        let is_entry = match callee {
+            Reached::Place(_) => false,
+            Reached::Allocator => places.size_arguments(module, target).is_some(),
+            Reached::Deallocator => (places.symbol(module, target))
+                .is_some_and(|symbol| code::callee(symbol) == Callee::Deallocator),
+        };
+        let function = if is_entry {
             None
         } else if let Some(function) = resolve(places, module, target, goal) {
             Some(function)

@@ -1,6 +1,6 @@
 //! Rebuilds a process's tree of contexts without the shim's frames, and with those lost to jumps.
 
-use super::jumps;
+use super::jumps::{self, Reached};
 use super::modules::Loaded;
 use super::places::{Address, Places};
 use crate::profile::{Context, Home};
@@ -17,7 +17,7 @@ pub struct Tree<'a> {
     /// From a recorded id to an index into `frames`.
     ids: FxHashMap<u32, u32>,
     /// The jumps between two places, which are none for most pairs.
-    bridges: FxHashMap<(u32, Option<u32>), Vec<u32>>,
+    bridges: FxHashMap<(u32, Reached), Vec<u32>>,
     /// The context of a jump, by its parent and place.
     jumps: FxHashMap<(u32, u32), u32>,
 }
@@ -91,7 +91,7 @@ impl<'a> Tree<'a> {
         if !is_shim {
             let place = places.after_call(address);
             if !gap && shim_above.is_none() {
-                context = context.map(|caller| self.bridge(caller, Some(place), places));
+                context = context.map(|caller| self.bridge(caller, Reached::Place(place), places));
             }
             let cut = cut && context.is_none();
             context = Some(self.push(Context {
@@ -130,7 +130,7 @@ impl<'a> Tree<'a> {
     }
 
     /// Adds the jumps between a context and the place that it called. Returns the innermost.
-    fn bridge(&mut self, mut context: u32, callee: Option<u32>, places: &mut Places<'_>) -> u32 {
+    fn bridge(&mut self, mut context: u32, callee: Reached, places: &mut Places<'_>) -> u32 {
         let caller = self.place(context);
         let bridge = self.bridges.entry((caller, callee));
         for &place in &*bridge.or_insert_with(|| jumps::between(places, caller, callee)) {
@@ -167,6 +167,11 @@ impl<'a> Tree<'a> {
 
     /// The context of the objects born in a recorded one.
     pub fn birth(&mut self, id: u32, places: &mut Places<'_>) -> u32 {
+        self.at_entry(id, Reached::Allocator, places)
+    }
+
+    /// What became of a recorded context that called the allocator, with the jumps on the way.
+    pub fn at_entry(&mut self, id: u32, entry: Reached, places: &mut Places<'_>) -> u32 {
         match self.frame(id) {
             Some(Frame {
                 context: Some(context),
@@ -176,7 +181,7 @@ impl<'a> Tree<'a> {
             Some(Frame {
                 context: Some(context),
                 ..
-            }) => self.bridge(context, None, places),
+            }) => self.bridge(context, entry, places),
             _ => {
                 let place = places.after_call(None);
                 self.push(Context {

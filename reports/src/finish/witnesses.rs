@@ -1,5 +1,6 @@
 //! Ties witnesses to the contexts of the profile, and names the globals that they saw stores to.
 
+use super::jumps::Reached;
 use super::modules::Modules;
 use super::places::{Address, Places};
 use super::tree::Tree;
@@ -57,7 +58,10 @@ pub fn witness(
     let holder = (tree.context(recorded.holder)).map(|_| tree.birth(recorded.holder, places));
     Ok(tree.context(recorded.chain).map(|context| Witness {
         event,
-        context,
+        context: match event {
+            Event::Freed => tree.at_entry(recorded.chain, Reached::Deallocator, places),
+            _ => context,
+        },
         holder,
         home: (tree.home(recorded.context, recorded.home)).map(|home| home.context),
         name: global.or(native_call),
