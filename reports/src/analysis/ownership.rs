@@ -6,6 +6,7 @@ use crate::align::without_hash;
 use crate::profile::Module;
 use glob::Pattern;
 use regex_lite::Regex;
+use std::path::Path;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
@@ -37,8 +38,8 @@ pub struct Program<'a> {
     has_debug_info: bool,
     /// Its `main` is then the compiler's, which calls the user's.
     is_rust: bool,
-    /// The crate of `main`, if that was built from a registry.
-    own_crate: Option<&'a str>,
+    /// The source of a Rust `main`, whose crate is the user's wherever it lies.
+    main_file: Option<&'a str>,
 }
 
 impl<'a> Program<'a> {
@@ -49,12 +50,11 @@ impl<'a> Program<'a> {
             return;
         };
         self.has_debug_info = true;
-        if function
-            .name
-            .split_once("::")
-            .is_some_and(|(_, rest)| rest == "main")
-        {
-            self.own_crate = registry_crate(file);
+        let in_crate = function.name.split_once("::").map(|(_, rest)| rest);
+        if in_crate == Some("main") && file.ends_with(".rs") {
+            // Link-time optimisation may leave no other sign of the runtime's start.
+            self.is_rust = true;
+            self.main_file = Some(file);
         }
     }
 }
@@ -133,8 +133,12 @@ fn usual_class(function: Function<'_>, program: Program<'_>) -> Class {
         "/lib64/",
     ];
     let is_system = |path: &str| SYSTEM.iter().any(|folder| path.starts_with(folder));
-    let is_foreign_crate =
-        |file| registry_crate(file).is_some_and(|it| Some(it) != program.own_crate);
+    let holds_main =
+        |folder| (program.main_file).is_some_and(|it| Path::new(it).starts_with(folder));
+    let is_foreign_crate = |file| {
+        let folder = registry_crate(file).or_else(|| vendored_crate(file));
+        folder.is_some_and(|it| !holds_main(it))
+    };
     let Some(module) = function.module else {
         return Class::User;
     };
@@ -229,6 +233,15 @@ fn registry_crate(file: &str) -> Option<&str> {
     let (start, depth) = starts.filter(|_| file.ends_with(".rs")).find(is_cargos)?;
     let (end, _) = file[start..].match_indices('/').nth(depth - 1)?;
     Some(&file[..start + end])
+}
+
+/// The same for one that `cargo vendor` has copied. A module of the user's may be named `vendor`
+/// too, but has no `src` folder below it.
+fn vendored_crate(file: &str) -> Option<&str> {
+    let (_, below) = file.rsplit_once("/vendor/")?;
+    let (_, inside) = below.split_once('/')?;
+    let is_crate = file.ends_with(".rs") && (inside.starts_with("src/") || inside == "lib.rs");
+    is_crate.then(|| &file[..file.len() - inside.len() - 1])
 }
 
 #[cfg(test)]

@@ -62,6 +62,37 @@ fn the_programs_own_registry_crate_is_the_users() {
 }
 
 #[test]
+fn a_vendored_crate_is_a_dependency_unless_it_holds_main() {
+    let executable = module("/bin/app", true);
+    let mut program = Program::default();
+    let main = "/vendor/app/examples/demo.rs";
+    program.note(function("demo::main", Some(main), &executable));
+    for (file, class) in [
+        ("/vendor/app/src/lib.rs", User),
+        ("/vendor/app/src/vendor/acme/mod.rs", User),
+        ("/vendor/app/vendor/zlib/src/inflate.c", User),
+        ("/vendor/app/vendor/hashlink/src/map.rs", Dependency),
+        ("/vendor/app/vendor/fnv-1.0.7/lib.rs", Dependency),
+        ("/vendor/ap/src/lib.rs", Dependency),
+    ] {
+        let function = function("f", Some(file), &executable);
+        assert_eq!(usual_class(function, program), class, "{file}");
+    }
+}
+
+#[test]
+fn the_main_that_rustc_writes_is_the_runtimes_even_with_its_callee_inlined() {
+    let executable = module("/bin/app", true);
+    let class_beside = |name, file| {
+        let mut program = Program::default();
+        program.note(function(name, Some(file), &executable));
+        usual_class(function("main", None, &executable), program)
+    };
+    assert_eq!(class_beside("app::main", "/src/main.rs"), Runtime);
+    assert_eq!(class_beside("App::main", "/src/app.cpp"), User);
+}
+
+#[test]
 fn without_files_the_standard_library_is_known_by_name() {
     for (name, is_standard) in [
         ("std::vector::push_back", true),
