@@ -75,14 +75,7 @@ impl Code<'_> {
                 FlowControl::Next => Flow::Next,
                 _ => Flow::End,
             };
-            let (write, clobbers) = lowering.effect(instruction);
-            steps.push(Step {
-                address,
-                end: instruction.next_ip(),
-                flow,
-                write,
-                clobbers,
-            });
+            steps.push(lowering.step(instruction, flow));
         }
 
         for (covered, pad) in ranges
@@ -117,7 +110,30 @@ impl Code<'_> {
             let unentered = steps.iter().filter(|step| !step.falls_through());
             edges.extend(unentered.map(|step| (jump, step.end)));
         }
-        Graph::new(steps, edges)
+        let mut graph = Graph::new(steps, edges);
+        // Part of a function does not show every way to a call.
+        if !ranges.is_empty() {
+            self.name_hoisted_calls(instructions, &mut graph);
+        }
+        graph
+    }
+
+    /// Optimised Rust loads a callee before a loop, into a register that calls preserve.
+    fn name_hoisted_calls(&mut self, instructions: &[Instruction], graph: &mut Graph) {
+        use Register::{R12, R13, R14, R15, RBP, RBX};
+        for (index, call) in instructions.iter().enumerate() {
+            let register = call.op0_register();
+            if let Flow::Call { returns, .. } = graph.steps[index].flow
+                && matches!(register, RBX | RBP | R12 | R13 | R14 | R15)
+                && let writers = graph.writers(index, register.number() as u8)
+                && let mut entries = writers.iter().map(|&it| table_entry(&instructions[it]))
+                && let Some(Some(entry)) = entries.next()
+                && entries.all(|other| other == Some(entry))
+            {
+                let (callee, _) = self.callee(self.image.through(entry));
+                graph.steps[index].flow = Flow::Call { callee, returns };
+            }
+        }
     }
 
     /// Unoptimised Rust loads a callee from the global offset table, then its arguments, and calls
@@ -137,12 +153,9 @@ impl Code<'_> {
                 .take_while(|it| matches!(it.mnemonic(), Mnemonic::Mov | Mnemonic::Lea))
                 .take_while(|it| !entered.contains(&it.next_ip()))
                 .find(|it| it.op0_register().full_register() == call.op0_register())
-                .filter(|it| {
-                    it.code() == iced_x86::Code::Mov_r64_rm64 && it.is_ip_rel_memory_operand()
-                });
-            if let Some(load) = load {
-                let (callee, returns) =
-                    self.callee(self.image.through(load.ip_rel_memory_address()));
+                .and_then(table_entry);
+            if let Some(entry) = load {
+                let (callee, returns) = self.callee(self.image.through(entry));
                 steps[index].flow = Flow::Call { callee, returns };
             }
         }
@@ -175,6 +188,12 @@ impl Code<'_> {
             })
             .collect()
     }
+}
+
+/// The address that an instruction loads a register from, if that may be in the global offset table.
+fn table_entry(load: &Instruction) -> Option<u64> {
+    (load.code() == iced_x86::Code::Mov_r64_rm64 && load.is_ip_rel_memory_operand())
+        .then(|| load.ip_rel_memory_address())
 }
 
 /// If these instructions end in `add target, base; ...; jmp target`, the base.

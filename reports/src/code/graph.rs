@@ -102,6 +102,24 @@ impl Graph {
         reached
     }
 
+    /// The steps whose result a register that calls preserve may hold just before a step.
+    pub fn writers(&self, before: usize, register: Register) -> Vec<usize> {
+        let (mut writers, mut pending) = (Vec::new(), vec![before]);
+        let mut seen = FxHashSet::default();
+        while let Some(before) = pending.pop() {
+            for index in self
+                .predecessors(before)
+                .filter(|&index| seen.insert(index))
+            {
+                match self.steps[index].clobbers.has(register) {
+                    true => writers.push(index),
+                    false => pending.push(index),
+                }
+            }
+        }
+        writers
+    }
+
     /// The stack slot that a register points to just before a step, if all paths agree.
     pub fn stack_address(&self, before: usize, register: Register) -> Option<i64> {
         let mut found = None;
@@ -210,6 +228,7 @@ pub mod sketch {
                 end: address + 1,
                 flow,
                 write,
+                store: None,
                 clobbers: Registers::default(),
             }
         });

@@ -83,6 +83,7 @@ pub fn callee(symbol: &str) -> Callee {
     match last_segment(&name) {
         "free" | "__rust_dealloc" | "operator delete" | "operator delete[]" => Callee::Deallocator,
         "swap" | "exchange" | "take" | "operator=" | "splice" => Callee::Mover,
+        own if own.starts_with("_M_swap") || own.starts_with("_M_move") => Callee::Mover,
         // An rvalue reference is mangled as `O`.
         _ if is_constructor && symbol.contains("EO") => Callee::Mover,
         "replace" if name.contains("mem::") => Callee::Mover,
@@ -92,8 +93,25 @@ pub fn callee(symbol: &str) -> Callee {
         own if own.ends_with("alloc") && !own.ends_with("dealloc") => Callee::Maker,
         own if own.ends_with("alloc_zeroed") || MAKERS.contains(&own) => Callee::Maker,
         _ if is_constructor || size_arguments(symbol).is_some() => Callee::Maker,
+        _ if is_confined(&name) => Callee::Confined,
         _ => Callee::Other,
     }
+}
+
+/// Whether it is a method of a standard container, or a destructor that the user did not write.
+fn is_confined(name: &str) -> bool {
+    #[rustfmt::skip]
+    const CONTAINERS: [&str; 18] = [
+        "alloc::raw_vec::", "alloc::vec::", "alloc::string::", "alloc::collections::", "hashbrown::",
+        "std::collections::",
+        "std::vector::", "std::basic_string::", "std::string::", "std::deque::", "std::list::",
+        "std::_List_base::", "std::_Rb_tree", "std::_Hashtable::", "std::__detail::",
+        "std::map::", "std::_Sp_counted_base::", "std::__1::__tree::",
+    ];
+    let (path, own) = (name.trim_start_matches('<'), last_segment(name));
+    (own.starts_with('~') && path.starts_with("std::"))
+        || matches!(own, "drop_in_place" | "drop_slow" | "black_box")
+        || CONTAINERS.iter().any(|it| path.starts_with(it))
 }
 
 #[cfg(test)]
@@ -105,12 +123,16 @@ mod tests {
         assert_eq!(callee("_ZNSt6vectorIiSaIiEEC2ERKS1_"), Callee::Maker);
         assert_eq!(
             callee("_ZNSt6vectorIiSaIiEE17_M_realloc_insertERKi"),
-            Callee::Other
+            Callee::Confined
         );
         assert_eq!(callee("_ZNSt6vectorIiSaIiEEC2EOS1_"), Callee::Mover);
         assert_eq!(
             callee("_ZN5alloc7raw_vec11RawVecInner15try_allocate_in17h0123456789abcdefE"),
             Callee::Maker
+        );
+        assert_eq!(
+            ["_ZNSt3setIiED2Ev", "_ZN4NodeD2Ev"].map(callee),
+            [Callee::Confined, Callee::Other]
         );
         assert_eq!(callee("_ZdlPvm"), Callee::Deallocator);
         assert_eq!(

@@ -1,6 +1,6 @@
 //! Works out which value an x86-64 instruction writes, and from what.
 
-use super::step::{Cell, FIRST_VECTOR, Input, Register, Registers, Write};
+use super::step::{Cell, FIRST_VECTOR, Flow, Input, REACH_BYTES, Register, Registers, Step, Write};
 use iced_x86::{Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind, Register as X86};
 
 /// Keeps slots named from the frame pointer apart from those named from the stack pointer.
@@ -27,8 +27,8 @@ impl<F: Fn(u64) -> bool> Lowering<F> {
         }
     }
 
-    /// The instruction's main result, and the other registers that it changes.
-    pub fn effect(&mut self, instruction: &Instruction) -> (Option<Write>, Registers) {
+    /// The instruction as a step.
+    pub fn step(&mut self, instruction: &Instruction, flow: Flow) -> Step {
         let info = self.factory.info(instruction);
         let access = if instruction.op_count() > 0 {
             info.op0_access()
@@ -39,19 +39,47 @@ impl<F: Fn(u64) -> bool> Lowering<F> {
             .filter(|used| writes(used.access()))
             .filter_map(|used| number(used.register()))
             .fold(Registers::default(), Registers::with);
-        (
-            writes(access)
-                .then(|| self.write(instruction, access))
-                .flatten(),
+        let target = writes(access).then(|| self.target(instruction)).flatten();
+        let (mut write, mut store) = (None, None);
+        match target.map(|(base, to)| (base, self.write(instruction, to, access))) {
+            Some((Some(base), written)) => store = Some((base, written)),
+            direct => write = direct.map(|it| it.1),
+        }
+        Step {
+            address: instruction.ip(),
+            end: instruction.next_ip(),
+            flow,
+            write,
+            store,
             clobbers,
-        )
+        }
     }
 
-    fn write(&self, instruction: &Instruction, access: OpAccess) -> Option<Write> {
+    /// What the first operand names, and the register that this is relative to, if any.
+    fn target(&self, instruction: &Instruction) -> Option<(Option<Register>, Cell)> {
+        match self.operand(instruction, 0)? {
+            Input::Cell(cell) => Some((None, cell)),
+            _ if instruction.op0_kind() != OpKind::Memory => None,
+            Input::Through(base) => {
+                let offset = instruction.memory_displacement64() as i64;
+                Some((Some(base), Cell::Slot(offset)))
+            }
+            _ => Some((None, Cell::Slot(self.array(instruction)?))),
+        }
+    }
+
+    fn write(&self, instruction: &Instruction, to: Cell, access: OpAccess) -> Write {
         use Mnemonic::*;
-        let Some(Input::Cell(to)) = self.operand(instruction, 0) else {
-            return None;
-        };
+        // A store to an array may change any of its elements.
+        if matches!(to, Cell::Slot(_)) && instruction.memory_index() != X86::None {
+            return Write {
+                to,
+                bytes: REACH_BYTES,
+                inputs: [Some(Input::Opaque), None],
+                offset: None,
+                is_copy: false,
+            };
+        }
         let bytes = match to {
             Cell::Register(_) => instruction.op0_register().size(),
             Cell::Slot(_) => instruction.memory_size().size(),
@@ -85,13 +113,13 @@ impl<F: Fn(u64) -> bool> Lowering<F> {
             _ if old.is_some() && operand(2).is_some() => [Some(Input::Opaque), None],
             _ => [old.or_else(|| operand(2)), operand(1)],
         };
-        Some(Write {
+        Write {
             to,
             bytes: bytes as u8,
             inputs,
             offset,
             is_copy,
-        })
+        }
     }
 
     /// `None` for a constant, or an operand that the instruction lacks.
@@ -126,13 +154,18 @@ impl<F: Fn(u64) -> bool> Lowering<F> {
     }
 
     fn slot(&self, instruction: &Instruction) -> Option<i64> {
+        (self.array(instruction)).filter(|_| instruction.memory_index() == X86::None)
+    }
+
+    /// The slot that a memory operand would name if its index were 0.
+    fn array(&self, instruction: &Instruction) -> Option<i64> {
         let base = instruction.memory_base();
         let origin = if base == X86::RBP {
             FRAME_POINTER_SLOTS
         } else {
             0
         };
-        (self.is_stack(base) && instruction.memory_index() == X86::None)
+        self.is_stack(base)
             .then(|| origin + instruction.memory_displacement64() as i64)
     }
 }
@@ -160,14 +193,21 @@ mod tests {
 
     fn write(bytes: &[u8]) -> Option<(Cell, [Option<Input>; 2])> {
         let instruction = Decoder::new(64, bytes, 0).decode();
-        let write = Lowering::new(&[], |_| false).effect(&instruction).0?;
+        let write = Lowering::new(&[], |_| false)
+            .step(&instruction, Flow::Next)
+            .write?;
         Some((write.to, write.inputs))
     }
 
     #[test]
     fn values_are_traced_to_their_operands() {
         let (rax, rdi) = (Cell::Register(RAX), Cell::Register(RDI));
-        let cases: [(&[u8], _); 7] = [
+        let cases: [(&[u8], _); 8] = [
+            // mov [rsp+rax*8+8], rdx
+            (
+                &[0x48, 0x89, 0x54, 0xc4, 8],
+                Some((Cell::Slot(8), [Some(Input::Opaque), None])),
+            ),
             // xor edi, edi
             (&[0x31, 0xff], Some((rdi, [None, None]))),
             // mov [rsp+8], rax

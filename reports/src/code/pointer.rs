@@ -5,13 +5,11 @@
 //! every way in which the pointer can reach the `free` starts within the call, it is this call's.
 
 use super::same_call::{InlinedCall, Proof};
-use super::step::{Callee, Cell, Flow, Input, RAX, RDI, Registers, Write};
+use super::step::{Callee, Cell, Flow, Input, RAX, RDI, REACH_BYTES, Registers, Write};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Beyond this many questions the answer is no.
 const BUDGET: usize = 200_000;
-/// How much of the stack a function is taken to reach from a pointer into it.
-const REACH_BYTES: i64 = 32;
 /// The words of a container that are traced. The call has set it up if it has set most of them: one
 /// may be padding or a capacity from elsewhere, and emptying a container sets only one.
 const CONTAINER_WORDS: [i64; 3] = [0, 8, 16];
@@ -56,10 +54,15 @@ struct Trace<'a> {
     containers: FxHashMap<(usize, i64), bool>,
     /// The stack slots that each call's arguments point to.
     lent: FxHashMap<usize, Vec<i64>>,
+    /// The stack slot that each store's base register points to.
+    bases: FxHashMap<usize, Option<i64>>,
     /// The birth returned a traced value, or was lent a traced slot.
     met_birth: bool,
     /// Some other call was lent a traced slot, and may have put anything there.
     is_exposed: bool,
+    /// That call was of an unknown function. A loop that fills a container lends it to the library
+    /// at each turn, which is no sign of a swap.
+    is_given_out: bool,
 }
 
 /// Whether the first argument of `death` holds only what the same inlined call made. `looped` says
@@ -80,16 +83,22 @@ pub fn trace_pointer(call: &InlinedCall<'_>, birth: usize, death: usize, looped:
         asked: 0,
         containers: FxHashMap::default(),
         lent: FxHashMap::default(),
+        bases: FxHashMap::default(),
         met_birth: false,
         is_exposed: false,
+        is_given_out: false,
     };
     if !trace.holds(first) {
         return Proof::None;
     }
-    match (trace.is_exposed && !looped, trace.met_birth) {
-        (false, _) => Proof::All,
-        (true, true) => Proof::WithoutSecondBirth,
-        (true, false) => Proof::None,
+    // An unknown function may keep its argument, and free what an earlier call gave it.
+    let is_unknown = call.graph.steps[death].callee() == Some(Callee::Other);
+    if !is_unknown && !trace.is_given_out && (looped || !trace.is_exposed) {
+        Proof::All
+    } else if trace.met_birth && !(is_unknown && call.bypasses(birth, death)) {
+        Proof::WithoutSecondBirth
+    } else {
+        Proof::None
     }
 }
 
@@ -135,7 +144,8 @@ impl Trace<'_> {
         let index = question.before;
         let step = &self.call.graph.steps[index];
         question.outside |= self.call.is_foreign_control(index);
-        if let Some(write) = step.write
+        let stored = matches!(question.cell, Cell::Slot(_)).then(|| self.stored(index));
+        if let Some(write) = step.write.or(stored.flatten())
             && let Some(lane) = write.covers(question.cell)
         {
             return self.through_write(question, &write, lane + question.lane);
@@ -159,7 +169,11 @@ impl Trace<'_> {
                         return true;
                     }
                     Callee::Mover => return false,
-                    _ => self.is_exposed |= index != self.birth,
+                    _ if index == self.birth => {}
+                    _ => {
+                        self.is_exposed = true;
+                        self.is_given_out |= callee == Callee::Other;
+                    }
                 }
             }
             (Cell::Register(RAX), Some(Callee::Resizer)) if !question.outside => {
@@ -222,6 +236,29 @@ impl Trace<'_> {
         });
     }
 
+    /// What a step stores to the stack through a register that points there.
+    fn stored(&mut self, step: usize) -> Option<Write> {
+        let graph = self.call.graph;
+        let (
+            base,
+            write @ Write {
+                to: Cell::Slot(offset),
+                ..
+            },
+        ) = graph.steps[step].store?
+        else {
+            return None;
+        };
+        let start = (*self
+            .bases
+            .entry(step)
+            .or_insert_with(|| graph.stack_address(step, base)))?;
+        Some(Write {
+            to: Cell::Slot(start.wrapping_add(offset)),
+            ..write
+        })
+    }
+
     /// Whether an argument of that call points to a value that includes `slot`.
     fn is_lent(&mut self, call: usize, slot: i64) -> bool {
         let address = |register| self.call.graph.stack_address(call, register);
@@ -233,5 +270,5 @@ impl Trace<'_> {
 }
 
 fn reaches(start: i64, slot: i64) -> bool {
-    (start..start + REACH_BYTES).contains(&slot)
+    (start..start + i64::from(REACH_BYTES)).contains(&slot)
 }

@@ -84,8 +84,7 @@ impl<'a> InlinedCall<'a> {
             return Proof::None;
         }
 
-        let exits = || (0..within.len()).filter(|&step| within[step] && !stays(step));
-        let runs_once = !looped && !graph.after(exits(), |_| true)[death];
+        let runs_once = !looped && !graph.after(self.exits(birth), |_| true)[death];
         let traced = if runs_once {
             Proof::All
         } else {
@@ -96,11 +95,21 @@ impl<'a> InlinedCall<'a> {
         }
         // A later call that reaches the death must pass the birth first. If that always allocates,
         // an object from an earlier call has seen a second birth.
-        let bypasses = graph.after(exits(), |step| step != birth)[death];
-        if !looped && !bypasses && self.returns_the_block(birth) {
+        if !looped && !self.bypasses(birth, death) && self.returns_the_block(birth) {
             return Proof::WithoutSecondBirth;
         }
         Proof::None
+    }
+
+    /// The foreign control by which the call can be left after the birth.
+    fn exits(&self, birth: usize) -> impl Iterator<Item = usize> {
+        let within = (self.graph).after([birth], |step| !self.is_foreign_control(step));
+        (0..within.len()).filter(move |&step| within[step] && self.is_foreign_control(step))
+    }
+
+    /// Whether a later call can reach the death without passing the birth.
+    pub(super) fn bypasses(&self, birth: usize, death: usize) -> bool {
+        self.graph.after(self.exits(birth), |step| step != birth)[death]
     }
 
     /// The tail calls in which an object born at `birth` can have been freed. `None` if the

@@ -9,6 +9,9 @@ pub const RSI: Register = 6;
 pub const RDI: Register = 7;
 pub const FIRST_VECTOR: Register = 16;
 
+/// How much of the stack is taken to be reached from a pointer into it, or by an index.
+pub const REACH_BYTES: u8 = 32;
+
 /// A set of registers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Registers(u64);
@@ -107,6 +110,8 @@ pub enum Callee {
     Mover,
     /// It frees its first argument and nothing else.
     Deallocator,
+    /// It may free what its first argument leads to, and nothing else.
+    Confined,
     /// It may return again after any later call.
     SetJump,
 }
@@ -139,6 +144,9 @@ pub struct Step {
     pub end: u64,
     pub flow: Flow,
     pub write: Option<Write>,
+    /// A store to memory at some offset from a register, which may point into the stack. It is
+    /// given as it would be if that pointed to slot 0.
+    pub store: Option<(Register, Write)>,
     /// Further registers that it changes, in ways that are not followed.
     pub clobbers: Registers,
 }

@@ -111,12 +111,30 @@ fn a_container_must_be_set_up_by_the_call() {
             address,
             OTHER,
             address,
-            OTHER,
+            Op::Call(Callee::Confined),
             Op::Branch(outer_loop),
         ]
     };
     assert_eq!(prove(&ops(1), 1..7, 4, 6), Proof::All);
     assert_eq!(prove(&ops(3), 3..7, 4, 6), Proof::None);
+}
+
+#[test]
+fn an_unknown_function_may_free_what_an_earlier_call_gave_it() {
+    let prove = |before_birth| {
+        let ops = [
+            zero(R12),
+            zero(RAX),
+            before_birth,
+            MALLOC,
+            copy(RDI, RAX),
+            OTHER,
+            Op::Branch(1),
+        ];
+        prove(&ops, 1..6, 3, 5)
+    };
+    assert_eq!(prove(zero(RBX)), Proof::WithoutSecondBirth);
+    assert_eq!(prove(Op::Branch(4)), Proof::None);
 }
 
 #[test]
