@@ -1,4 +1,5 @@
 // One function for each thing that advice or an explanation must say. Build it without optimisation.
+#define _GNU_SOURCE
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -61,6 +62,32 @@ static void buffered(void) {
     free(buffer);
 }
 
+static void calls_that_go(int index) {
+    char *text;
+    if (asprintf(&text, "%d", index) > 0) // @printed
+        free(text);
+    free(calloc(4, sizeof(int))); // @zeroed
+    free(realloc(malloc(8), 64)); // @resized
+}
+
+static void several(size_t size) {
+    void *blocks[3];
+    for (int index = 0; index < 3; index++)
+        blocks[index] = malloc(size); // @large
+    for (int index = 0; index < 3; index++)
+        free(blocks[index]);
+    for (int index = 0; index < 3; index++)
+        blocks[index] = malloc(24); // @few
+    for (int index = 0; index < 3; index++)
+        free(blocks[index]);
+}
+
+static void next_line(FILE *file) {
+    char *line = NULL;
+    getline(&line, &(size_t){0}, file); // @line
+    free(line);
+}
+
 static void descend(int depth) {
     free(malloc(32)); // @recursive
     if (depth > 1)
@@ -73,9 +100,10 @@ static void *on_small_stack(void *unused) {
 }
 
 int main(void) {
+    FILE *empty = fopen("/dev/null", "r");
     for (int index = 0; index < 100; index++) {
         varied(index), given_away(), forgetful(), glance(), remember();
-        with_list(), library(), buffered();
+        with_list(), library(), buffered(), calls_that_go(index), several(9000), next_line(empty);
         free(malloc(4000)); // @roomy
     }
     descend(3000);

@@ -29,6 +29,21 @@ fn caught(index: usize) {
     black_box(failed.is_err());
 }
 
+#[inline(never)]
+fn paths(count: usize) {
+    let mut all = Vec::with_capacity(count);
+    for _ in 0..count {
+        all.push(std::path::PathBuf::from("a/path")); // @paths
+    }
+    black_box(&all);
+    black_box(all[0].join("below")); // @path
+}
+
+#[inline(never)]
+fn mixed(index: usize) -> Box<usize> {
+    black_box((vec![index; 1], vec![index; 1], Box::new(index))).2 // @mixed
+}
+
 fn main() {
     std::panic::set_hook(Box::new(|_| {}));
     for index in 0..100 {
@@ -37,5 +52,7 @@ fn main() {
         boxed(index);
         sorted(black_box(&mut [0; 2000]));
         caught(index);
+        paths(black_box(50));
+        black_box(mixed(index));
     }
 }

@@ -11,7 +11,7 @@ fn c_gets_buffers_and_is_told_of_leaks_callers_and_libraries() {
     let varied = case.site("varied");
     let sizes = ["median_size", "p99_size", "max_size"].map(|key| varied.number(key));
     assert_eq!(sizes, [20, 80, 100_000]);
-    let advice = case.advises("varied", "inline-buffer", &["`char[80]`", "99%"]);
+    let advice = case.advises("varied", "inline-buffer", &["array of 80 bytes", "99%"]);
     let figures = ["objects_saved", "calls_saved", "stack_bytes"].map(|key| advice.number(key));
     assert_eq!(figures, [99, 198, 80]);
 
@@ -46,6 +46,22 @@ fn c_gets_buffers_and_is_told_of_leaks_callers_and_libraries() {
 }
 
 #[test]
+fn c_is_told_what_the_allocator_did_for_it() {
+    let case = Case::new("cases.c", C);
+    let printed = case.advises("printed", "inline-buffer", &["`snprintf`"]);
+    assert_eq!(
+        printed.number("calls_saved"),
+        case.site("printed").number("calls")
+    );
+    assert!(!printed.text("text").contains("temporaries"));
+    case.advises("zeroed", "local", &["zeros"]);
+    case.advises("resized", "inline-buffer", &["must not reach `realloc`"]);
+    case.advises("few", "local", &["up to 3 alive", "keep the heap for them"]);
+    case.advises("large", "arena", &["reused, for each of up to 3 alive"]);
+    case.advises("line", "none", &["the 100 that die in the owner", "reused"]);
+}
+
+#[test]
 fn no_advice_overfills_a_recursion_or_a_small_stack() {
     let case = Case::new("cases.c", C);
     assert_eq!(case.site("recursive").number("recursion_depth"), 3000);
@@ -71,6 +87,12 @@ fn cpp_gets_pmr_and_no_advice_for_exceptions() {
         assert_eq!(case.site("vector").text("call"), "std::vector::push_back");
         case.advises("unique", "local", &["a plain value of 8 bytes"]);
         case.advises("stream", "local", &["one stream that is kept"]);
+        case.advises("copy", "local", &["`std::pmr::string`", "`view`"]);
+        case.advises("window", "arena", &["pool_resource", "erased"]);
+        case.advises("nodes", "arena", &["`std::byte[720]`"]);
+        case.advises("unnamed", "inline-buffer", &["`std::pmr::vector`"]);
+        case.advises("lambda", "local", &["`std::ref`"]);
+        case.advises("callback", "none", &["`std::function"]);
     }
 }
 
@@ -84,5 +106,16 @@ fn rust_gets_small_vectors_and_no_advice_for_panics() {
         case.advises("box", "local", &["a plain value of 24 bytes"]);
         case.advises("sort", "none", &["temporaries", "`slice::sort`"]);
         case.advises("panic", "none", &["panics"]);
+        case.advises("path", "inline-buffer", &["one `PathBuf`"]);
+        case.advises("paths", "none", &["Up to 50 are alive at once"]);
+        let sorts = [
+            "Only the line's other objects",
+            "100 objects of another sort, made by `Box::new`",
+        ];
+        assert_eq!(
+            case.advises("mixed", "hoist", &sorts)
+                .number("objects_saved"),
+            200
+        );
     }
 }

@@ -4,6 +4,7 @@ mod advice;
 mod catalogue;
 mod chains;
 mod clusters;
+mod erasure;
 mod histograms;
 mod indexes;
 mod movable;
@@ -91,7 +92,7 @@ fn study(
     let mut stories = steps::Stories::default();
     let mut tallies = tallies::Tallies::default();
     for ((each, chains), owners) in chosen.iter().zip(&chains).zip(&owners) {
-        tallies.add(each.run, chains, owners, &recursive, &shapes);
+        tallies.add(each.run, chains, owners, &recursive, &shapes, &catalogue);
         stories.add(&catalogue, each.run, chains, owners);
     }
     let mut stacks = if options.stacks {

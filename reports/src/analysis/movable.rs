@@ -38,6 +38,8 @@ pub struct Movable<'a> {
     pub min_size: u64,
     pub max_size: u64,
     pub is_resized: bool,
+    /// Some were freed by a container that lived on.
+    pub is_erased: bool,
     /// The machine code does not show that the size is a constant.
     pub may_vary: bool,
     /// In one call of the owner, and in one of the farthest near caller that is a home.

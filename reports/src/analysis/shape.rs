@@ -4,7 +4,7 @@ use super::catalogue::Catalogue;
 use super::chains::{Chains, Position};
 use super::ownership::Class;
 use super::wrappers::{MOST_CALLS_BELOW, is_allocator_name};
-use crate::profile::{Cohort, Run};
+use crate::profile::{Cohort, Run, file_name};
 
 /// Where several calls on the way to the allocator suggest a shape, the first here holds: a string
 /// is made of a vector, and a vector of strings allocates those too.
@@ -16,6 +16,8 @@ pub enum Shape {
     Spill,
     /// A library's own data, for which it takes no storage from its caller.
     Foreign,
+    /// What a `std::function` holds.
+    Closure,
     /// What an iterator over lines yields.
     Lines,
     /// The buffer of a type that has no inline twin, but keeps its capacity when cleared.
@@ -45,16 +47,17 @@ const SIGNS: [(Shape, &[&str]); 14] = [
         "smallvec::", "smallstr::", "tinyvec::", "small_vector", "InlinedVector",
         "llvm::SmallVector", "monotonic_buffer_resource",
     ]),
+    // Before the rest of `std::sys`, since a name takes the first shape that it suggests.
+    (Shape::Reusable("`PathBuf` or `OsString`"), &["std::path::", "std::ffi::os_str::", "std::sys::os_str::"]),
     (Shape::Foreign, &[
         "std::fs::", "std::env::", "std::thread", "std::process::", "std::net::", "std::sys::",
         "std::sync::mp", "std::backtrace", "std::io::stdio", "std::io::error", "BufReader>::new",
         "BufReader::new", "::bufreader::buffer::Buffer::with_", "std::io::buffered::bufwriter",
         "regex", "fstream", "filebuf", "std::filesystem", "std::locale", "std::async",
-        "std::promise", "std::jthread", "std::function", "std::_Function_",
+        "std::promise", "std::jthread", "_IO_file_doallocate",
     ]),
+    (Shape::Closure, &["std::function", "std::_Function_"]),
     (Shape::Lines, &["std::io::Lines", "std::io::Split"]),
-    (Shape::Reusable("`PathBuf`"), &["std::path::"]),
-    (Shape::Reusable("`OsString`"), &["std::ffi::os_str::"]),
     (Shape::Reusable("`VecDeque`"), &["::vec_deque::"]),
     (Shape::Reusable("stream"), &["stringstream", "stringbuf"]),
     (Shape::Reusable("line buffer"), &["getdelim"]),
@@ -69,6 +72,27 @@ const SIGNS: [(Shape, &[&str]); 14] = [
     ]),
     (Shape::Boxed, &["alloc::boxed::", "exchange_malloc", "make_unique"]),
     (Shape::Boxed, &["alloc::rc::", "alloc::sync::", "make_shared", "shared_ptr", "__shared_count"]),
+];
+
+/// The same for the headers of libstdc++. GCC gives only a bare name, such as `push_back`, to a
+/// template's instance for a lambda or for a type in an unnamed namespace.
+#[rustfmt::skip]
+const HEADERS: [(Shape, &[&str]); 4] = [
+    (Shape::Closure, &["std_function.h"]),
+    (Shape::Vector, &["stl_vector.h", "vector.tcc"]),
+    (Shape::Nodes, &[
+        "stl_tree.h", "hashtable.h", "hashtable_policy.h", "stl_list.h", "forward_list.h",
+        "stl_deque.h", "deque.tcc",
+    ]),
+    (Shape::Boxed, &["shared_ptr_base.h"]),
+];
+
+/// Calls that return a new string, though a stream makes it.
+const COPIES_OF_STREAMS: [&str; 4] = [
+    "std::basic_ostringstream::str",
+    "std::basic_stringstream::str",
+    "std::ostringstream::str",
+    "std::stringstream::str",
 ];
 
 /// Whether `vec!` expands to a call of this function, in some release of Rust.
@@ -88,10 +112,18 @@ fn sign(name: &str) -> Shape {
     SIGNS.iter().find(is_in_name).map_or(Shape::Bare, |it| it.0)
 }
 
+fn header_sign(file: &str) -> Shape {
+    let name = file.contains("/include/c++/").then(|| file_name(file));
+    let lists_it = |(_, names): &&(_, &[&str])| name.is_some_and(|name| names.contains(&name));
+    HEADERS.iter().find(lists_it).map_or(Shape::Bare, |it| it.0)
+}
+
 /// The shape that each name of a catalogue suggests.
 pub struct Shapes<'a> {
     catalogue: &'a Catalogue<'a>,
     signs: Vec<Shape>,
+    /// By function.
+    header_signs: Vec<Shape>,
 }
 
 /// The type of a vector's elements.
@@ -104,7 +136,13 @@ pub struct Element<'a> {
 impl<'a> Shapes<'a> {
     pub fn new(catalogue: &'a Catalogue<'a>) -> Shapes<'a> {
         let signs = catalogue.names.values().iter().map(|it| sign(it)).collect();
-        Shapes { catalogue, signs }
+        let functions = catalogue.functions.values().iter();
+        let header_signs = functions.map(|&(_, file)| header_sign(file)).collect();
+        Shapes {
+            catalogue,
+            signs,
+            header_signs,
+        }
     }
 
     /// The shape of a cohort's objects and, for a vector, its elements.
@@ -127,6 +165,7 @@ impl<'a> Shapes<'a> {
             let is_library = frame.class == Class::Dependency
                 || (place.module).is_some_and(|it| run.modules[it as usize].is_runtime());
             shape = shape.min(self.signs[frame.name as usize]);
+            shape = shape.min(self.header_signs[frame.function as usize]);
             in_dependency |= frame.class == Class::Dependency;
             entry = Some((self.catalogue.names[frame.name], is_library));
             // Linkers merge the inner functions of types of one size, so the outer name is truer.
@@ -145,6 +184,9 @@ impl<'a> Shapes<'a> {
         });
         if entry.is_some_and(|(name, _)| is_vec_macro(name)) {
             shape = shape.min(Shape::Vector);
+        }
+        if entry.is_some_and(|(name, _)| COPIES_OF_STREAMS.contains(&&*name.replace("::__1", ""))) {
+            shape = Shape::Text;
         }
         if is_foreign {
             shape = shape.min(Shape::Foreign);

@@ -30,6 +30,7 @@ pub fn call(name: &str, shape: Shape, language: Language) -> String {
     match language {
         Language::Rust => rust_call(name, shape),
         _ if name == "__cxa_allocate_exception" => "throw".into(),
+        _ if name == "function" && shape == Shape::Closure => "std::function".into(),
         _ if name.starts_with("operator new") => name["operator ".len()..].into(),
         _ if !name.contains("::") => name
             .trim_start_matches('_')

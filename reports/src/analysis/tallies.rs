@@ -1,6 +1,8 @@
 //! Takes each cohort of a process to the tally of its site.
 
+use super::catalogue::Catalogue;
 use super::chains::{Chains, Position};
+use super::erasure::is_erased;
 use super::movable::Live;
 use super::ownership::Class;
 use super::recursion;
@@ -32,6 +34,7 @@ impl<'a> Tallies<'a> {
         owners: &[Owner],
         recursive: &[bool],
         shapes: &Shapes<'_>,
+        catalogue: &Catalogue<'_>,
     ) {
         let recurses = |at: Position| recursive[chains.frames(at.context)[0].function as usize];
         let mut modules = chains
@@ -78,6 +81,7 @@ impl<'a> Tallies<'a> {
                 movable.add(cohort, objects, added.calls, element);
                 movable.stackable += added.stackable - added.temporaries;
                 movable.call = movable.call.max((objects, call.1));
+                movable.is_erased |= is_erased(catalogue, chains, cohort);
                 movable.may_vary |= chains.place(run, owner.context).size != SizeOrigin::Constant;
                 let mut live = |at, group| peaks.add(chains, cohort, at, group);
                 movable.live.raise(live(owner, Group::Movable(site, shape)));

@@ -15,6 +15,12 @@ pub struct Holder<'a> {
     pub objects: &'a Movable<'a>,
     pub storage: Storage,
     pub live: Live,
+    pub recurses: bool,
+}
+
+/// Whether the objects are those of a container that has a `std::pmr` twin.
+pub fn has_pmr_twin(language: Language, shape: Shape) -> bool {
+    language == Cpp && matches!(shape, Shape::Text | Shape::Vector | Shape::Nodes)
 }
 
 pub fn exactly(bytes: u64) -> String {
@@ -33,11 +39,10 @@ impl Holder<'_> {
 
     /// What it adds to one frame.
     pub fn frame_bytes(&self) -> u64 {
-        let each = self.storage.bytes();
         if self.is_reused() {
             0
         } else {
-            each * self.live.objects.max(1)
+            self.storage.bytes(self.live.objects)
         }
     }
 
@@ -46,7 +51,7 @@ impl Holder<'_> {
         let all = self.objects.objects;
         match self.storage {
             _ if self.is_reused() => all.saturating_sub(self.live.objects),
-            Storage::Local(_) => all,
+            Storage::Local(_) | Storage::Region(_) => all,
             Storage::Buffer(bytes) => self.objects.sizes.within(bytes).min(all),
             Storage::Arena(_) => all - 1,
         }
@@ -65,17 +70,17 @@ impl Holder<'_> {
     pub fn name(&self) -> String {
         match self.storage {
             _ if self.is_reused() => self.reused(),
-            Storage::Arena(_) => self.arena(),
+            Storage::Arena(obstacle) => self.arena(obstacle),
             _ => self.on_stack(),
         }
     }
 
     fn on_stack(&self) -> String {
-        let (bytes, live) = (self.storage.bytes(), self.live.objects);
+        let (bytes, live) = (self.storage.bytes(1), self.live.objects);
         let size = exactly(bytes);
         let one = match (self.language, self.shape, self.storage) {
             (_, Shape::Spill, _) => return format!("an inline buffer that is {size} larger"),
-            (Cpp, Shape::Text | Shape::Vector | Shape::Nodes, _) => {
+            _ if has_pmr_twin(self.language, self.shape) => {
                 return format!(
                     "{} on a `std::pmr::monotonic_buffer_resource` over a fresh local `std::byte[{}]`",
                     self.pmr_container(),
@@ -87,15 +92,15 @@ impl Holder<'_> {
                 let size = exactly(self.frame_bytes());
                 return format!("a `SmallVec` of the entries, with {size} inline");
             }
+            (_, Shape::Closure, _) => {
+                "a local lambda that outlives the `std::function`, given to it by `std::ref`".into()
+            }
             (_, Shape::Boxed, Storage::Local(_)) => format!("a plain value of {size}"),
             (_, _, Storage::Local(_)) => format!("a local of {size}"),
-            (C, ..) => format!("a local `char[{bytes}]`, with `malloc` for what is larger"),
+            (C, ..) => format!("a local array of {size}, with `malloc` for what is larger"),
             _ => format!("a local buffer of {size}, with the heap for what is larger"),
         };
-        match live {
-            ..=1 => one,
-            _ => format!("{one}, for each of up to {live} alive at once"),
-        }
+        for_each(one, live)
     }
 
     fn pmr_container(&self) -> &'static str {
@@ -116,18 +121,37 @@ impl Holder<'_> {
             (Cpp, Shape::Vector) => "`std::vector`",
             _ => "heap buffer",
         };
-        format!("one {what} that is kept and reused")
+        // A C++ container has two buffers while it grows.
+        let grows = self.language == Cpp && self.shape != Shape::Bare && !self.objects.is_fixed();
+        let live = match self.live.objects {
+            2 if grows => 1,
+            live => live,
+        };
+        let each = for_each(format!("one {what} that is kept and reused"), live);
+        match self.recurses {
+            true => format!("{each}, at each level of the recursion"),
+            false => each,
+        }
     }
 
-    fn arena(&self) -> String {
+    fn arena(&self, obstacle: Obstacle) -> String {
+        let resource = match obstacle {
+            Obstacle::Many => {
+                "a `std::pmr::monotonic_buffer_resource` over a heap buffer that is kept, and \
+                 `release` it once they are dead"
+            }
+            _ => "a `std::pmr::unsynchronized_pool_resource` that is kept and reused",
+        };
         let arena = match (self.language, self.shape) {
-            (Rust, _) => "a `bumpalo::Bump`".into(),
-            (Cpp, Shape::Text | Shape::Vector | Shape::Nodes) => format!(
-                "{} on a `std::pmr::monotonic_buffer_resource`",
-                self.pmr_container()
-            ),
-            (Cpp, _) => "a `std::pmr::monotonic_buffer_resource`".into(),
-            (C, _) => "an arena, such as an `obstack`,".into(),
+            _ if has_pmr_twin(self.language, self.shape) => {
+                return format!("{} on {resource}", self.pmr_container());
+            }
+            (Cpp, _) => return resource.into(),
+            (Rust, Shape::Text) => "a `bumpalo::collections::String` in a `Bump`",
+            (Rust, Shape::Vector) => "a `bumpalo::collections::Vec` in a `Bump`",
+            (Rust, Shape::Nodes) => "a `bumpalo::collections::Vec` of the entries in a `Bump`",
+            (Rust, _) => "a `bumpalo::Bump`",
+            (C, _) => "an arena, such as an `obstack`,",
         };
         format!("{arena} that is reset once they are dead")
     }
@@ -154,7 +178,17 @@ impl Holder<'_> {
                 format!("they take up to {} each", exactly(self.objects.max_size))
             }
             (Obstacle::Room, _) => "little of it may be left here".into(),
+            (Obstacle::Erasure, _) => {
+                "they are erased along the way, and a buffer there never reuses memory".into()
+            }
         })
+    }
+}
+
+fn for_each(one: String, live: u64) -> String {
+    match live {
+        ..=1 => one,
+        _ => format!("{one}, for each of up to {} alive at once", number(live)),
     }
 }
 

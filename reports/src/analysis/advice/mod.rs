@@ -15,8 +15,8 @@ use super::tally::Tally;
 use crate::intern::Interner;
 use crate::words::{bytes, number};
 use crate::{Advice, AdviceKind, Language, NANOSECONDS_PER_CALL, Site, Verdict};
-use holder::Holder;
-use storage::{Limits, Storage};
+use holder::{Holder, has_pmr_twin};
+use storage::{Limits, Obstacle, Storage};
 
 /// A site escapes rarely if at least this percentage of its objects is stackable.
 const MOSTLY: u64 = 90;
@@ -71,6 +71,12 @@ pub fn advise_all(
 fn advise(case: Case<'_>) -> Advice {
     let Case { site, tally, .. } = case;
     let call = (site.call.as_ref()).map_or("the library call".into(), |call| format!("`{call}`"));
+    let foreign = || {
+        none(format!(
+            "They belong to {call} or to what it returns, and you cannot pass it storage. \
+             Keep and reuse its result, or call it less often."
+        ))
+    };
     let (holder, kind, change) = match tally.most_movable() {
         _ if !tally.is_users => return none("No code of yours was on the stack.".into()),
         None => {
@@ -85,17 +91,27 @@ fn advise(case: Case<'_>) -> Advice {
                     .into(),
             );
         }
-        Some((Shape::Foreign, _)) if site.optimistic || is_hoistable(tally) => {
-            return none(format!(
-                "They belong to {call} or to what it returns, and you cannot pass it storage. \
-                 Keep and reuse its result, or call it less often."
-            ));
-        }
+        Some((Shape::Foreign, _)) if site.optimistic || is_hoistable(tally) => return foreign(),
         Some((shape, objects)) => match plan(case, shape, objects) {
             Some(plan) => plan,
             None => return none(remarks::for_heap(case)),
         },
     };
+
+    match (holder.shape, holder.storage) {
+        // A `std::ref` to a lambda of a loop's body or of a callee would dangle.
+        (Shape::Closure, _) if kind != AdviceKind::Local || holder.live.objects > 1 => {
+            return foreign();
+        }
+        (Shape::Lines | Shape::Reusable(_), Storage::Arena(Obstacle::Many)) => {
+            return none(format!(
+                "Up to {} are alive at once, so none can be reused, and {call} takes no other \
+                 storage. Keep fewer, or keep them in one buffer.",
+                number(holder.live.objects)
+            ));
+        }
+        _ => {}
+    }
 
     let objects = holder.objects;
     let is_split = kind == AdviceKind::Hoist && escapes_rarely(objects);
@@ -106,6 +122,13 @@ fn advise(case: Case<'_>) -> Advice {
     };
     let objects_saved = share(holder.saves(), moved, objects.objects);
     let calls_saved = share(objects.calls, objects_saved, objects.objects);
+    // Each temporary is an allocation and a free.
+    let temporaries = share(
+        remarks::temporaries_saved(site),
+        objects_saved,
+        objects.objects,
+    );
+    let (objects_saved, calls_saved) = (objects_saved + temporaries, calls_saved + 2 * temporaries);
     let stack_bytes = holder.frame_bytes() * storage::levels(tally);
     let cost = cost(case, holder, stack_bytes);
     let in_vain = "So few were made that this saves nothing in this run.";
@@ -159,6 +182,7 @@ fn plan<'a>(
         recurses: tally.recurses,
         is_small_vec: site.language == Language::Rust
             && matches!(shape, Shape::Text | Shape::Vector),
+        is_monotonic: has_pmr_twin(site.language, shape),
     };
     let holder = |live: Live| Holder {
         language: site.language,
@@ -166,17 +190,26 @@ fn plan<'a>(
         objects,
         storage: Storage::choose(objects, live, limits),
         live,
+        recurses: tally.recurses,
     };
     if site.verdict != Verdict::NotStackable {
         let holder = holder(objects.live);
         let kind = match holder.storage {
             Storage::Local(_) => AdviceKind::Local,
             Storage::Buffer(_) => AdviceKind::InlineBuffer,
-            Storage::Arena(_) => AdviceKind::Arena,
+            Storage::Region(_) | Storage::Arena(_) => AdviceKind::Arena,
         };
         return Some((holder, kind, format!("Use {}.", holder.name())));
     }
     let home = home(case).filter(|_| is_hoistable(tally))?;
+    if objects.stackable == objects.objects {
+        let holder = holder(objects.live);
+        let text = format!(
+            "Only the line's other objects outlive the owner: use {}.",
+            holder.name()
+        );
+        return Some((holder, AdviceKind::Hoist, text));
+    }
     if escapes_rarely(objects) {
         // Those that are kept pile up, and say nothing of the room that the rest need.
         let kept = objects.objects - objects.stackable;
@@ -198,7 +231,8 @@ fn plan<'a>(
     let holder = holder(live);
     let or_return = match (holder.is_value(), site.language) {
         (true, Language::Rust) => ", or return that by value",
-        (true, _) => ", or return it",
+        // Returning it as a base class would slice it.
+        (true, _) => ", or return it as its own type",
         (false, _) => "",
     };
     let text = format!("{home} pass down {}{or_return}.", holder.name());

@@ -4,7 +4,9 @@ use super::holder::{Holder, small_vec};
 use super::storage::Storage;
 use super::{Case, escapes_rarely, join};
 use crate::Language::Rust;
+use crate::Site;
 use crate::analysis::shape::Shape;
+use crate::analysis::spelling;
 use crate::words::{counted, number, short_name};
 
 /// The most functions that a sentence names.
@@ -38,6 +40,11 @@ pub fn for_change(case: Case<'_>, holder: Holder<'_>) -> impl Iterator<Item = St
         (holder.shape, holder.storage),
         (Shape::Bare, Storage::Local(_))
     ) && holder.objects.may_vary;
+    let is_counted = matches!(holder.shape, Shape::Bare | Shape::Boxed)
+        && holder.frame_bytes() > 0
+        && holder.live.objects > 1;
+    let is_resized =
+        holder.shape == Shape::Bare && holder.objects.is_resized && !holder.is_reused();
     let temporaries = format!(
         "Another {} are temporaries inside the library, and stay.",
         number(site.temporaries)
@@ -49,7 +56,15 @@ pub fn for_change(case: Case<'_>, holder: Holder<'_>) -> impl Iterator<Item = St
             is_unchecked,
             "No other size was seen: if there can be one, keep the heap for it.",
         ),
-        (site.temporaries > 0, &temporaries),
+        (
+            is_counted,
+            "No more were seen at once: if there can be, keep the heap for them.",
+        ),
+        (
+            is_resized,
+            "It must not reach `realloc`: copy it when it is outgrown.",
+        ),
+        (site.temporaries > temporaries_saved(site), &temporaries),
         (
             tally.native > 0 || !tally.native_calls.is_empty(),
             "First check that native code keeps no pointer to them.",
@@ -67,10 +82,38 @@ pub fn for_change(case: Case<'_>, holder: Holder<'_>) -> impl Iterator<Item = St
     let tiny = tiny(case).filter(|_| matches!(holder.storage, Storage::Arena(_)));
     let hint = hint(case, holder).map(String::from);
     let stackable_for = (!site.optimistic).then(|| by_caller(case, false)).flatten();
-    [tiny, hint, stackable_for, freed_by, leak(case)]
-        .into_iter()
-        .chain(fixed)
-        .flatten()
+    [
+        tiny,
+        hint,
+        other_sorts(case, holder),
+        stackable_for,
+        freed_by,
+        leak(case),
+    ]
+    .into_iter()
+    .chain(fixed)
+    .flatten()
+}
+
+/// The temporaries that go too, since the advice does without the call that makes them.
+pub fn temporaries_saved(site: &Site) -> u64 {
+    match site.call.as_deref() {
+        Some("asprintf" | "vasprintf") => site.temporaries,
+        _ => 0,
+    }
+}
+
+/// Names the most numerous of the line's objects that the change leaves as they are.
+fn other_sorts(Case { site, tally, .. }: Case<'_>, holder: Holder<'_>) -> Option<String> {
+    let others = tally.movable.iter().filter(|it| *it.0 != holder.shape);
+    let (&shape, objects) = others.max_by_key(|(_, it)| it.objects)?;
+    let call = spelling::call(objects.call.1?, shape, site.language);
+    (objects.objects > site.objects / WORTH_NAMING && !call.contains("+0x")).then(|| {
+        format!(
+            "That leaves {} of another sort, made by `{call}`.",
+            counted(objects.objects, "object", "objects")
+        )
+    })
 }
 
 /// How to do without the library call, which would allocate whatever holds its result.
@@ -91,6 +134,8 @@ fn hint(Case { site, .. }: Case<'_>, holder: Holder<'_>) -> Option<&'static str>
         }
         ("substr", _) => "A `std::string_view`, where one will do, needs no copy.",
         ("to_string" | "operator+", Shape::Text) => "Fill it with `append`.",
+        ("str", Shape::Text) => "The stream's `view`, in C++20, needs no copy.",
+        ("calloc", _) => "Fill it with zeros first.",
         ("asprintf" | "vasprintf", _) => "Fill it with `snprintf`.",
         _ => return None,
     })
@@ -107,6 +152,7 @@ pub fn for_heap(case: Case<'_>) -> String {
          kept."
             .to_owned()
     });
+    let rare = rare.or_else(|| stackable_sort(case).filter(|_| is_sound));
     let by_caller = by_caller(case, true).filter(|_| is_sound);
     let start = match rare.as_ref().or(by_caller.as_ref()) {
         Some(_) => "Not stackable as it is",
@@ -126,6 +172,22 @@ pub fn for_heap(case: Case<'_>) -> String {
         .into_iter()
         .flatten(),
     )
+}
+
+/// For a line like a call of `getline`, whose first also makes the buffer of the `FILE`.
+fn stackable_sort(Case { tally, .. }: Case<'_>) -> Option<String> {
+    let (shape, objects) = tally.most_movable()?;
+    let storage = match shape {
+        Shape::Thrown | Shape::Foreign | Shape::Closure => return None,
+        Shape::Lines | Shape::Reusable(_) => "a buffer that is kept and reused",
+        _ => "storage of their own",
+    };
+    (objects.stackable == objects.objects && !tally.is_doubted()).then(|| {
+        format!(
+            "Those are of another sort than the {} that die in the owner, which could have {storage}.",
+            number(objects.objects)
+        )
+    })
 }
 
 /// Names the callers for which the site is stackable or, if `or_near`, for which it could be

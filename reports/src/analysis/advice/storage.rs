@@ -27,6 +27,8 @@ pub enum Storage {
     Local(u64),
     /// Buffers of this many bytes, and the heap for larger objects.
     Buffer(u64),
+    /// One array of this many bytes for them all, which are too many for a buffer each.
+    Region(u64),
     /// Not the stack.
     Arena(Obstacle),
 }
@@ -38,6 +40,8 @@ pub enum Obstacle {
     Large,
     /// They would fit the frame of a function with more stack below it.
     Room,
+    /// They come and go, and the buffer would never reuse their memory.
+    Erasure,
 }
 
 /// The bytes that a site may add to a frame.
@@ -67,6 +71,9 @@ pub struct Limits {
     pub recurses: bool,
     /// A buffer would be a `SmallVec`, which by default takes only some lengths.
     pub is_small_vec: bool,
+    /// It would be that of a `monotonic_buffer_resource`, which serves any number of objects and
+    /// takes none back.
+    pub is_monotonic: bool,
 }
 
 impl Limits {
@@ -95,12 +102,16 @@ impl Storage {
             false => objects.max_size,
         };
         let is_local = objects.is_fixed() && size <= room && count <= FEW;
-        if is_local && (!limits.recurses || objects.stackable == objects.objects) {
+        let region = live.bytes.checked_next_multiple_of(GRAIN);
+        let region = region.filter(|&bytes| limits.is_monotonic && bytes <= limits.budget);
+        if limits.is_monotonic && objects.is_erased {
+            Storage::Arena(Obstacle::Erasure)
+        } else if is_local && (!limits.recurses || objects.stackable == objects.objects) {
             Storage::Local(size)
         } else if limits.recurses {
             Storage::Arena(Obstacle::Recursion)
         } else if count > FEW {
-            Storage::Arena(Obstacle::Many)
+            region.map_or(Storage::Arena(Obstacle::Many), Storage::Region)
         } else if let Some(bytes) = capacity(objects, limits, room) {
             Storage::Buffer(bytes)
         } else if capacity(objects, limits, FRAME_BYTES / count).is_some() {
@@ -110,10 +121,11 @@ impl Storage {
         }
     }
 
-    /// The bytes that each object gets on the stack.
-    pub fn bytes(self) -> u64 {
+    /// The stack that it takes for this many objects at once.
+    pub fn bytes(self, live: u64) -> u64 {
         match self {
-            Storage::Local(bytes) | Storage::Buffer(bytes) => bytes,
+            Storage::Local(bytes) | Storage::Buffer(bytes) => bytes * live.max(1),
+            Storage::Region(bytes) => bytes,
             Storage::Arena(_) => 0,
         }
     }
@@ -170,6 +182,7 @@ mod tests {
             budget: budget(tally),
             recurses: tally.recurses,
             is_small_vec: false,
+            is_monotonic: false,
         };
         Storage::choose(objects, live, limits)
     }
@@ -202,9 +215,37 @@ mod tests {
             budget: FRAME_BYTES,
             recurses: false,
             is_small_vec: true,
+            is_monotonic: false,
         };
         let choose = |size| Storage::choose(&movable(&[(size, 1)]), Live::default(), limits);
         assert_eq!([1, 40, 64].map(choose), [16, 64, 64].map(Storage::Local));
+    }
+
+    #[test]
+    fn a_monotonic_buffer_holds_many_nodes_within_the_budget_unless_they_are_erased() {
+        let limits = Limits {
+            budget: FRAME_BYTES,
+            recurses: false,
+            is_small_vec: false,
+            is_monotonic: true,
+        };
+        let choose = |is_erased, objects| {
+            let nodes = Movable {
+                is_erased,
+                ..movable(&[(24, 1000)])
+            };
+            Storage::choose(
+                &nodes,
+                Live {
+                    objects,
+                    bytes: objects * 24,
+                },
+                limits,
+            )
+        };
+        assert_eq!(choose(false, 21), Storage::Region(512));
+        assert_eq!(choose(false, 171), Storage::Arena(Obstacle::Many));
+        assert_eq!(choose(true, 4), Storage::Arena(Obstacle::Erasure));
     }
 
     #[test]
@@ -243,7 +284,7 @@ mod tests {
             let objects = movable(&sizes);
             let recurses = recursion_depth.is_some();
             let tally = Tally { recurses, recursion_depth, stack_room: Some(room), ..Tally::default() };
-            let frame = choose(&objects, &tally, live).bytes() * live;
+            let frame = choose(&objects, &tally, live).bytes(live);
             prop_assert!(frame * recursion_depth.unwrap_or(1) <= (room / 8).min(4096));
             prop_assert!(!recurses || frame <= 48);
         }
