@@ -78,11 +78,12 @@ CALLED void kept_by_the_collector(void) {
     USE(0);
 }
 
+// These share no free list with a pinned object, whose link the scan at exit would follow.
 CALLED void stored_by_the_collector(void) {
-    void *outliving = GC_malloc(16); // site: objects=50 stackable_objects=0
+    void *outliving = GC_malloc(200); // site: objects=50 stackable_objects=0
     GC_ptr_store_and_dirty(holder, outliving);
-    void **local = GC_malloc(16); // site: objects=50 conservative=true
-    void *inner = GC_malloc(16); // site: objects=50 conservative=true
+    void **local = GC_malloc(200); // site: objects=50 conservative=true
+    void *inner = GC_malloc(200); // site: objects=50 conservative=true
     GC_ptr_store_and_dirty(local, inner);
     USE(0);
 }
@@ -97,7 +98,7 @@ int main(void) {
     layout = GC_make_descriptor(&bits, 4);
     disclaimed = GC_new_kind(GC_new_free_list(), GC_DS_LENGTH, 1, 1);
     GC_register_disclaim_proc(disclaimed, lets_go, 1);
-    holder = GC_malloc(16);
+    holder = GC_malloc(200);
     for (int i = 0; i < 50; i++) {
         entries();
         takes_and_drops();
