@@ -46,6 +46,12 @@ volatile long sink;
     sink = all.back();
 }
 
+[[gnu::noinline]] static void appended(const std::string &name) {
+    std::string text;
+    text += name + "!"; // @appended
+    sink = text.back();
+}
+
 namespace {
 struct Point { long x, y; };
 }
@@ -72,5 +78,6 @@ int main() {
     for (int index = 0; index < 100; index++) {
         thrown(), grown(index % 8 + 1), boxed(), streamed();
         listed(), unnamed(index % 8 + 1), closed(index, sink, sink);
+        appended("a name that is too long to be inline");
     }
 }

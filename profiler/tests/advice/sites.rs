@@ -88,6 +88,11 @@ fn cpp_gets_pmr_and_no_advice_for_exceptions() {
         case.advises("unique", "local", &["a plain value of 8 bytes"]);
         case.advises("stream", "local", &["one stream that is kept"]);
         case.advises("copy", "local", &["`std::pmr::string`", "`view`"]);
+        case.advises(
+            "appended",
+            "inline-buffer",
+            &["of them, so it must change too"],
+        );
         case.advises("window", "arena", &["pool_resource", "erased"]);
         case.advises("nodes", "arena", &["`std::byte[720]`"]);
         case.advises("unnamed", "inline-buffer", &["`std::pmr::vector`"]);

@@ -61,7 +61,7 @@ fn the_advice_removes_half_of_the_rust_programs_allocations_as_predicted() {
         "`SmallVec<[(&str, &str); 8]>`",
         "`SmallVec<[u32; 4]>`",
         "`SmallString<[u8; 64]>`",
-        "`read_line`",
+        "`read_line` or `read_until`, that is kept and\n  reused.",
     ];
     check(&scratch, &advised, 0.5);
 }

@@ -4,6 +4,7 @@
 use super::histograms::Sizes;
 use super::shape::Element;
 use crate::profile::Cohort;
+use std::collections::BTreeMap;
 
 /// Upper bounds on what is alive at once.
 #[derive(Clone, Copy, Debug, Default)]
@@ -45,12 +46,17 @@ pub struct Movable<'a> {
     /// In one call of the owner, and in one of the farthest near caller that is a home.
     pub live: Live,
     pub live_in_caller: Live,
+    /// The most that were seen at once of those that came one way. It is no sum of peaks, so it
+    /// does not count a compiler's copies of one call twice.
+    pub seen_live: u64,
     /// That of the first cohort.
     pub element: Option<Element<'a>>,
     /// Whether the elements are of several types, or some are of none known.
     pub is_generic: bool,
     /// The objects of the largest cohort, and what the owner called for them.
     pub call: (u64, Option<&'a str>),
+    /// The objects by what the owner called for them.
+    pub by_call: BTreeMap<&'a str, u64>,
 }
 
 /// `whole * part / all`, rounded down.
@@ -71,6 +77,7 @@ impl<'a> Movable<'a> {
         }
         self.min_size = self.min_size.min(cohort.min_size);
         self.max_size = self.max_size.max(cohort.max_size);
+        self.seen_live = self.seen_live.max(cohort.peak_live_at_depth.into());
         self.is_resized |= cohort.reallocations > 0;
         self.is_generic |= self.element.map(|it| it.size) != element.map(|it| it.size);
     }

@@ -81,6 +81,9 @@ impl<'a> Tallies<'a> {
                 movable.add(cohort, objects, added.calls, element);
                 movable.stackable += added.stackable - added.temporaries;
                 movable.call = movable.call.max((objects, call.1));
+                if let Some(call) = call.1 {
+                    *movable.by_call.entry(call).or_default() += objects;
+                }
                 movable.is_erased |= is_erased(catalogue, chains, cohort);
                 movable.may_vary |= chains.place(run, owner.context).size != SizeOrigin::Constant;
                 let mut live = |at, group| peaks.add(chains, cohort, at, group);

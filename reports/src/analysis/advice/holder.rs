@@ -123,7 +123,7 @@ impl Holder<'_> {
         };
         // A C++ container has two buffers while it grows.
         let grows = self.language == Cpp && self.shape != Shape::Bare && !self.objects.is_fixed();
-        let live = match self.live.objects {
+        let live = match self.objects.seen_live.min(self.live.objects) {
             2 if grows => 1,
             live => live,
         };

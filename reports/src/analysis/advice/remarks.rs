@@ -85,6 +85,7 @@ pub fn for_change(case: Case<'_>, holder: Holder<'_>) -> impl Iterator<Item = St
     [
         tiny,
         hint,
+        other_calls(case, holder),
         other_sorts(case, holder),
         stackable_for,
         freed_by,
@@ -101,6 +102,20 @@ pub fn temporaries_saved(site: &Site) -> u64 {
         Some("asprintf" | "vasprintf") => site.temporaries,
         _ => 0,
     }
+}
+
+/// Names a second call on the line whose objects count as saved, as in `text += name + "!"`.
+fn other_calls(Case { site, .. }: Case<'_>, holder: Holder<'_>) -> Option<String> {
+    let (objects, call) = (holder.objects.by_call.iter())
+        .map(|(name, &objects)| (objects, spelling::call(name, holder.shape, site.language)))
+        .filter(|(_, call)| site.call.as_ref() != Some(call) && !call.contains("+0x"))
+        .max()?;
+    (objects > holder.objects.objects / WORTH_NAMING).then(|| {
+        format!(
+            "`{call}` makes {} of them, so it must change too.",
+            number(objects)
+        )
+    })
 }
 
 /// Names the most numerous of the line's objects that the change leaves as they are.
