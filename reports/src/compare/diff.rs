@@ -97,16 +97,7 @@ pub fn diff(old: &Report, new: &Report) -> Diff {
     if !same_mode {
         notes.push("Only one side ran with --quick, which finds fewer stackable sites.".into());
     }
-    let guesses = sites
-        .iter()
-        .filter(|it| it.matched_by == Some(Evidence::Likeness));
-    let blind = guesses.filter(|it| {
-        [&it.old, &it.new]
-            .into_iter()
-            .flatten()
-            .any(|it| it.source.is_none())
-    });
-    if let guesses @ 1.. = blind.count() as u64 {
+    if let guesses @ 1.. = sites.iter().filter(|it| is_blind_guess(it)).count() as u64 {
         notes.push(format!(
             "{} matched only by order, sizes and counts, for lack of source lines. Profile builds \
              with debug information to be sure.",
@@ -174,4 +165,15 @@ pub(super) fn changes(old: Vec<Entry>, new: Vec<Entry>, same_mode: bool) -> Vec<
         Reverse((old.abs_diff(new), new))
     });
     changes
+}
+
+/// Whether two sites were paired without source text, and something rests on that. The runtime's
+/// start has no source in any build.
+pub(super) fn is_blind_guess(change: &Change) -> bool {
+    let sides = change.old.as_ref().zip(change.new.as_ref());
+    change.matched_by == Some(Evidence::Likeness)
+        && sides.is_some_and(|(old, new)| {
+            (old.source.is_none() || new.source.is_none())
+                && (old.objects != new.objects || old.avoidable > 0 || new.avoidable > 0)
+        })
 }

@@ -1,7 +1,7 @@
 //! Drives matching and budgets with sites written as text.
 
 use super::check::judge;
-use super::diff::changes;
+use super::diff::{changes, is_blind_guess};
 use super::matching::pair;
 use super::*;
 use crate::Verdict;
@@ -53,6 +53,23 @@ fn a_new_line_does_not_inherit_the_number_that_it_took() {
         site("f /b/x.c 6", "a = malloc(n);", 9, 2),
     ];
     assert_eq!(pairs(&old, &new), [-1, 0]);
+}
+
+#[test]
+fn a_guess_without_source_is_noted_only_if_something_rests_on_it() {
+    let is_noted = |objects, avoidable| {
+        let [old, new] = [(0x100, 8), (0x200, objects)].map(|(start, objects)| {
+            vec![Entry {
+                avoidable,
+                ..stripped(start, 4, 16, objects)
+            }]
+        });
+        is_blind_guess(&changes(old, new, true)[0])
+    };
+    assert_eq!(
+        [is_noted(8, 0), is_noted(9, 0), is_noted(8, 8)],
+        [false, true, true]
+    );
 }
 
 #[test]
