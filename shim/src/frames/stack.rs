@@ -116,6 +116,8 @@ pub struct Stack {
     /// A [`TICK`] for each birth so far. It never goes back, even when the record is used again.
     pub clock: Word,
     frames: Growing<Frame>,
+    /// How many of them are valid, which is one past the innermost at least. The rest are untouched.
+    ready: Half,
     pub id: u32,
     /// The [`tag_bits`] of the objects that belong to it.
     pub tag: usize,
@@ -141,20 +143,19 @@ pub struct Stack {
     pub inbox: Inbox,
 }
 
-fn number<'a>(frame: impl Fn(usize) -> &'a Frame, count: usize) {
-    (0..count).for_each(|depth| frame(depth).depth.set(depth as u32));
-}
+/// Frames are made ready this many at a time.
+const BATCH: u32 = 16;
 
 impl Stack {
     pub fn new(id: u32, counted: bool) -> Stack {
-        let frames = Growing::<Frame>::new(16);
-        number(frames.view(), frames.length());
+        let frames = Growing::<Frame>::new(BATCH as usize);
         let has_tag = counted && id < UNUSED_TAG.into();
-        Stack {
+        let stack = Stack {
             top: Ref::new(frames.at(0)),
             base_slot: Word::new(0),
             clock: Word::new(0),
             frames,
+            ready: Half::new(0),
             id,
             tag: tag_bits(if has_tag { id as u16 } else { UNUSED_TAG }),
             candidates: Candidates::default(),
@@ -169,7 +170,9 @@ impl Stack {
             called_at: Word::new(0),
             called: Short::new(0),
             inbox: Inbox::default(),
-        }
+        };
+        stack.number_batch();
+        stack
     }
 
     #[inline(always)]
@@ -206,7 +209,7 @@ impl Stack {
         &self,
         new: impl ExactSizeIterator<Item = (usize, Found, &'static Context)>,
     ) {
-        while self.depth() as usize + new.len() >= self.frames.length() {
+        while self.depth() + new.len() as u32 + 1 >= self.ready.get() {
             self.grow();
         }
         let (mut frame, serial) = (self.top(), self.clock.get().wrapping_add(TICK));
@@ -227,22 +230,27 @@ impl Stack {
         self.top.set(frame);
     }
 
+    /// Makes more frames ready. Other threads may be reading the array, so it is never freed; growing
+    /// in long strides keeps the old ones small beside the frames in use.
     #[cold]
     fn grow(&self) {
-        self.frames.double(|old, new| {
-            number(|index| &new[index], new.len());
-            for (old, new) in old.iter().zip(new) {
-                new.slot.set(old.slot.get());
-                new.serial.set(old.serial.get());
-                new.site.set(old.site.get());
-                new.context.set(old.context.get());
-                new.facts.set(old.facts.get());
-                new.counted[0].set(old.counted[0].get());
-                new.counted[1].set(old.counted[1].get());
-                new.candidates.copy_from(&old.candidates);
+        const STRIDE: usize = 8;
+        let ready = self.ready.get();
+        // SAFETY: only this thread changes frames, and none past `ready` has been in use.
+        unsafe {
+            if ready as usize == self.frames.length() {
+                self.frames.widen(STRIDE);
+                self.top.set(self.frame(self.depth()));
             }
-        });
-        self.top.set(self.frame(self.depth()));
+            (ready..ready + BATCH).for_each(|depth| self.frames.reset(depth as usize));
+        }
+        self.number_batch();
+    }
+
+    fn number_batch(&self) {
+        let batch = self.ready.get()..self.ready.get() + BATCH;
+        self.ready.set(batch.end);
+        batch.for_each(|depth| self.frame(depth).depth.set(depth));
     }
 
     #[inline(always)]

@@ -24,12 +24,6 @@ pub struct List {
 }
 
 impl List {
-    pub fn copy_from(&self, other: &List) {
-        self.head.set(other.head.get());
-        self.length.set(other.length.get());
-        self.allowance.set(other.allowance.get());
-    }
-
     #[inline(always)]
     pub fn is_crowded(&self) -> bool {
         self.length.get() >= FIRST_LIMIT + self.allowance.get()

@@ -3,6 +3,7 @@
 //! They are relaxed atomics, and so compile to plain moves. A race can give a stale answer, but
 //! never a dangling reference, because nothing that they point to is ever freed.
 
+use std::alloc::Layout;
 use std::arch::asm;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU16, AtomicU32, AtomicUsize};
@@ -189,15 +190,46 @@ impl<T: Default + Sync + 'static> Growing<T> {
     /// Doubles the length; `fill` gets the old items and the new. References to the old items
     /// stay valid, but are no longer part of the array.
     pub fn double(&self, fill: impl FnOnce(&[T], &[T])) {
-        let length = self.length();
-        let larger = Self::blank(length * 2);
+        let larger = Self::blank(self.length() * 2);
+        fill(self.items(), larger);
+        self.publish(larger.as_mut_ptr(), larger.len());
+    }
+
+    /// Moves the items to an array `factor` times as long, which is a power of two. The rest of it
+    /// is zeros, and takes no room until it is written.
+    ///
+    /// # Safety
+    /// No new item may be used before [`Self::reset`], and nothing may be changing the old ones.
+    pub unsafe fn widen(&self, factor: usize) {
+        let old = self.items();
+        let layout = Layout::for_value(old);
+        // SAFETY: the size is a multiple of the alignment; cells may be moved by copying their bytes.
+        unsafe {
+            let layout = Layout::from_size_align_unchecked(layout.size() * factor, layout.align());
+            let larger = allocate_zeroed(layout).cast::<T>();
+            larger.copy_from_nonoverlapping(old.as_ptr(), old.len());
+            self.publish(larger, old.len() * factor);
+        }
+    }
+
+    /// Gives an item its default value.
+    ///
+    /// # Safety
+    /// Nothing may refer to it.
+    pub unsafe fn reset(&self, index: usize) {
+        // SAFETY: within the array, and the caller's promise.
+        unsafe { (self.items.load(Acquire).add(index % self.length())).write(T::default()) }
+    }
+
+    /// Only for the writer, and only if all have been given a value.
+    fn items(&self) -> &'static [T] {
         // SAFETY: the one writer sees the array that matches its length.
-        fill(
-            unsafe { std::slice::from_raw_parts(self.items.load(Acquire), length) },
-            larger,
-        );
-        self.items.store(larger.as_mut_ptr(), Release);
-        self.mask.store(length * 2 - 1, Release);
+        unsafe { std::slice::from_raw_parts(self.items.load(Acquire), self.length()) }
+    }
+
+    fn publish(&self, items: *mut T, length: usize) {
+        self.items.store(items, Release);
+        self.mask.store(length - 1, Release);
     }
 }
 
@@ -220,12 +252,16 @@ impl<T: Sync + 'static> Growing<Link<T>> {
 /// # Safety
 /// Zeros must be valid for `T`.
 pub unsafe fn zeroed<T>() -> Box<T> {
-    let layout = std::alloc::Layout::new::<T>();
     // SAFETY: the caller's promise; no table is empty.
-    unsafe {
-        match std::alloc::alloc_zeroed(layout) {
-            table if table.is_null() => std::alloc::handle_alloc_error(layout),
-            table => Box::from_raw(table.cast()),
-        }
+    unsafe { Box::from_raw(allocate_zeroed(Layout::new::<T>()).cast()) }
+}
+
+/// # Safety
+/// The layout must not be empty.
+unsafe fn allocate_zeroed(layout: Layout) -> *mut u8 {
+    // SAFETY: the caller's promise.
+    match unsafe { std::alloc::alloc_zeroed(layout) } {
+        block if block.is_null() => std::alloc::handle_alloc_error(layout),
+        block => block,
     }
 }
