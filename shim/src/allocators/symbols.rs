@@ -56,7 +56,7 @@ pub fn all<'a>(module: &Module, file: Option<&'a Mapped>) -> Vec<(&'a [u8], usiz
     let exported = module.elf.symbols().filter(|symbol| !symbol.is_indirect());
     listed
         .map(|(name, offset)| (name, bias.wrapping_add(offset)))
-        .chain(exported.map(|symbol| (symbol.name, symbol.address())))
+        .chain(exported.map(|symbol| (symbol.name(), symbol.address())))
         .collect()
 }
 

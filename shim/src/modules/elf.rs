@@ -40,12 +40,18 @@ pub struct Elf(usize);
 /// A definition in the dynamic symbol table.
 #[derive(Clone, Copy)]
 pub struct Symbol {
-    pub name: &'static [u8],
+    elf: Elf,
+    index: u32,
     value: usize,
     kind: u8,
 }
 
 impl Symbol {
+    /// It is read only now: a large library has megabytes of names.
+    pub fn name(&self) -> &'static [u8] {
+        (self.elf.symbol_name(self.index as usize)).unwrap_or_default()
+    }
+
     pub fn is_function(&self) -> bool {
         matches!(self.kind, STT_FUNC | STT_GNU_IFUNC)
     }
@@ -151,7 +157,8 @@ impl Elf {
         let entry: Elf64_Sym = Self::item(self.table(DT_SYMTAB)?, index);
         let value = self.bias().wrapping_add(entry.st_value as usize);
         let symbol = Symbol {
-            name: self.symbol_name(index)?,
+            elf: self,
+            index: index as u32,
             value,
             kind: entry.st_info & 15,
         };
@@ -204,7 +211,7 @@ impl Elf {
                 versions.is_none_or(|at| Self::item::<u16>(at, index) & VERSION_HIDDEN == 0)
             })
             .filter_map(|index| self.definition(index))
-            .find(|symbol| symbol.name == name)
+            .find(|symbol| symbol.name() == name)
     }
 
     /// Each slot of the procedure linkage table, with the name of its function.

@@ -4,7 +4,7 @@ use super::gate::{Effect, Gate};
 use super::native_table::{self, Behaviour};
 use super::sharing;
 use crate::code::emit::{GATE_MARKER, NEAR_JUMP};
-use crate::modules::{Module, next};
+use crate::modules::{Module, elf::Symbol, next};
 use crate::program::Program;
 use crate::recording;
 use crate::settings::settings;
@@ -12,7 +12,6 @@ use crate::translate::{barriers, registers};
 use iced_x86::Register;
 use rustc_hash::FxHashMap;
 use stackable_format::{NativeCall, Role};
-use std::collections::hash_map::Entry;
 
 /// The words taken for arguments on the stack where they cannot be counted.
 const UNCOUNTED_WORDS: u8 = 8;
@@ -22,8 +21,8 @@ const GENERATED: &str = "generated code";
 pub struct Natives {
     /// The id of each name that has been used.
     ids: FxHashMap<String, u16>,
-    /// For each module asked about, the names of its exported functions by address.
-    exports: FxHashMap<u32, FxHashMap<usize, &'static str>>,
+    /// For each module asked about, its exported functions in the order of their addresses.
+    exports: FxHashMap<u32, Vec<(usize, Symbol)>>,
     /// The code that leads to a destination which is, or will be bound to, a function.
     entrances: FxHashMap<(usize, usize), usize>,
     numbers: FxHashMap<Gate, u32>,
@@ -61,26 +60,19 @@ impl Natives {
 
     fn export(&mut self, module: &Module, address: usize) -> Option<&'static str> {
         let exports = self.exports.entry(module.id).or_insert_with(|| {
-            let mut names = FxHashMap::<usize, &'static str>::default();
             // Only glibc's resolvers are known to be safe to run again.
             let safe = |indirect: bool| !indirect || module.role == Role::Runtime;
-            for symbol in module
-                .elf
-                .symbols()
-                .filter(|symbol| symbol.is_function() && safe(symbol.is_indirect()))
-            {
-                let Ok(name) = str::from_utf8(symbol.name) else {
-                    continue;
-                };
-                match names.entry(symbol.address()) {
-                    Entry::Occupied(other)
-                        if native_table::rank(other.get()) <= native_table::rank(name) => {}
-                    entry => _ = entry.insert_entry(name),
-                }
-            }
-            names
+            let symbols = module.elf.symbols();
+            let functions = symbols.filter(|it| it.is_function() && safe(it.is_indirect()));
+            let mut functions: Vec<_> = functions.map(|it| (it.address(), it)).collect();
+            functions.sort_by_key(|function| function.0);
+            functions
         });
-        exports.get(&address).copied()
+        let from_there = &exports[exports.partition_point(|function| function.0 < address)..];
+        let aliases = (from_there.iter()).take_while(|function| function.0 == address);
+        aliases
+            .filter_map(|function| str::from_utf8(function.1.name()).ok())
+            .min_by_key(|name| native_table::rank(name))
     }
 }
 

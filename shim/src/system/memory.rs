@@ -219,7 +219,13 @@ pub fn callee_saved() -> ([usize; 6], usize) {
 /// Starts to fetch something that will soon be needed.
 #[inline(always)]
 pub fn prefetch<T>(item: &T) {
+    prefetch_at(std::ptr::from_ref(item).addr())
+}
+
+/// The same for any address.
+#[inline(always)]
+pub fn prefetch_at(address: usize) {
     use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
     // SAFETY: a prefetch has no effect but on the cache.
-    unsafe { _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(item).cast()) }
+    unsafe { _mm_prefetch::<_MM_HINT_T0>(address as *const i8) }
 }

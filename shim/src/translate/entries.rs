@@ -2,7 +2,7 @@
 
 use crate::code::emit::{NEAR_JUMP, Template};
 use crate::code::hooks::Hook;
-use crate::modules::Module;
+use crate::modules::{Module, elf::Segment};
 use crate::system::memory;
 use iced_x86::{Code, Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic};
 use libc::{PROT_EXEC, PROT_READ, PROT_WRITE};
@@ -21,10 +21,25 @@ pub fn patch(module: &mut Module) -> Option<()> {
         // Only a module of data is watched without unwind tables.
         return Some(());
     }
+    let cfi = module.cfi()?;
+    let starts = (0..cfi.function_count()).filter_map(|number| cfi.start_of(number));
+    // Pages that are copied before they are read need not be mapped twice.
+    let pages = runs_of_pages(starts);
+    let _writable = Writable::new(module, &pages)?;
+    let patches = entries(module)?;
+    divert(module, &patches)?;
+    module.cache.patches = patches;
+    Some(())
+}
+
+/// The entries that can be patched, in address order, with their own bytes.
+fn entries(module: &mut Module) -> Option<Vec<(usize, [u8; PATCH])>> {
+    const LOOK_AHEAD: usize = 8;
     let count = module.cfi()?.function_count();
-    let mut patches: Vec<(usize, [u8; PATCH])> = Vec::with_capacity(count);
+    let mut patches = Vec::with_capacity(count);
     for number in 0..count {
         let cfi = module.cfi()?;
+        memory::prefetch_at(cfi.start_of(number + LOOK_AHEAD).unwrap_or(0));
         let (Some(function), next) = (cfi.callable(number), cfi.start_of(number + 1)) else {
             continue;
         };
@@ -38,7 +53,11 @@ pub fn patch(module: &mut Module) -> Option<()> {
             patches.push((function.start, head));
         }
     }
+    Some(patches)
+}
 
+/// Makes a stub for each entry, and a jump to it. The module's code must be [`Writable`].
+fn divert(module: &mut Module, patches: &[(usize, [u8; PATCH])]) -> Option<()> {
     // A large program has a hundred thousand functions, so each piece is encoded only once.
     let area = module.area.as_mut()?;
     let (first, hook) = (area.next(), area.hook(Hook::Link));
@@ -51,21 +70,17 @@ pub fn patch(module: &mut Module) -> Option<()> {
         Vec::with_capacity(patches.len() * STUB),
         Vec::with_capacity(patches.len() * PATCH),
     );
-    for &(entry, _) in &patches {
+    for &(entry, _) in patches {
         let address = first + stubs.len();
         jump.append(&mut jumps, entry, address)?;
         stub.append(&mut stubs, address, hook)?;
     }
     area.append(&stubs)?;
     module.cache.entry_stubs = first..area.next();
-    rewrite(
-        module,
-        patches
-            .iter()
-            .map(|patch| patch.0)
-            .zip(jumps.as_chunks().0.iter().copied()),
-    )?;
-    module.cache.patches = patches;
+    for (patch, jump) in patches.iter().zip(jumps.as_chunks::<PATCH>().0) {
+        // SAFETY: the entry lies in an executable segment, and is left with a whole instruction.
+        unsafe { memory::write(patch.0, *jump) };
+    }
     Some(())
 }
 
@@ -102,23 +117,45 @@ pub fn rewrite(
     module: &Module,
     changes: impl Iterator<Item = (usize, [u8; PATCH])> + Clone,
 ) -> Option<()> {
-    let text = || module.segments(libc::PT_LOAD, libc::PF_X);
-    // SAFETY: this only adds a permission. Each change lies in an executable segment, and leaves a
-    // whole instruction at a function's entry.
-    unsafe {
-        let writable = text()
-            .all(|segment| memory::protect(&segment.range, PROT_READ | PROT_WRITE | PROT_EXEC));
-        if writable {
-            // One call is cheaper than a fault for each page.
-            for pages in runs_of_pages(changes.clone().map(|change| change.0)) {
-                memory::advise(&pages, libc::MADV_POPULATE_WRITE);
-            }
-            changes.for_each(|(address, bytes)| memory::write(address, bytes));
+    let pages = runs_of_pages(changes.clone().map(|change| change.0));
+    let _writable = Writable::new(module, &pages)?;
+    // SAFETY: each change lies in an executable segment, and leaves a whole instruction at a
+    // function's entry.
+    changes.for_each(|(address, bytes)| unsafe { memory::write(address, bytes) });
+    Some(())
+}
+
+/// A module's executable segments, which can be written until this is dropped.
+struct Writable(Vec<Segment>);
+
+impl Writable {
+    /// `pages` are about to be written. One call is cheaper than a fault for each.
+    fn new(module: &Module, pages: &[Range<usize>]) -> Option<Writable> {
+        let text = Writable(
+            module
+                .segments(libc::PT_LOAD, libc::PF_X)
+                .cloned()
+                .collect(),
+        );
+        // SAFETY: this only adds a permission, and copies pages.
+        unsafe {
+            let unlock =
+                |it: &Segment| memory::protect(&it.range, PROT_READ | PROT_WRITE | PROT_EXEC);
+            text.0.iter().all(unlock).then_some(())?;
+            pages
+                .iter()
+                .for_each(|run| _ = memory::advise(run, libc::MADV_POPULATE_WRITE));
         }
-        for segment in text().filter(|segment| segment.flags & libc::PF_W == 0) {
-            memory::protect(&segment.range, PROT_READ | PROT_EXEC);
+        Some(text)
+    }
+}
+
+impl Drop for Writable {
+    fn drop(&mut self) {
+        for segment in self.0.iter().filter(|it| it.flags & libc::PF_W == 0) {
+            // SAFETY: the loader gave it these permissions.
+            unsafe { memory::protect(&segment.range, PROT_READ | PROT_EXEC) };
         }
-        writable.then_some(())
     }
 }
 
