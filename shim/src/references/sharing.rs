@@ -106,12 +106,14 @@ fn mark(object: Known, doubts: u16, call: u16) -> bool {
 }
 
 fn spread_from(object: Known, doubts: u16, call: u16) {
-    let mut pending = vec![object];
-    while let Some(object) = pending.pop() {
-        if !mark(object, doubts, call) {
-            continue;
-        }
-        object.each_slot(|_, slot| pending.extend(store::in_slot(slot)));
+    // Only objects that hold something wait here, so it is seldom allocated.
+    let mut pending = Vec::new();
+    let mut first = mark(object, doubts, call).then_some(object);
+    while let Some(object) = first.take().or_else(|| pending.pop()) {
+        object.each_slot(|_, slot| {
+            let gains = |held: &Known| mark(*held, doubts, call) && held.has(marks::HOLDS);
+            pending.extend(store::in_slot(slot).filter(gains));
+        });
         if object.has(marks::HOLDS_STACK_ADDRESS)
             && let Some(stack) = stacks::by_id(object.stack_id())
         {
