@@ -42,9 +42,14 @@ pub fn thread_local(offset: isize) -> MemoryOperand {
     )
 }
 
+/// The field at an offset in the thread's [`Local`].
+pub fn local_field(offset: usize) -> MemoryOperand {
+    thread_local(local::offset() + offset as isize)
+}
+
 /// The thread's [`Local::stack`].
 pub fn shadow_stack() -> MemoryOperand {
-    thread_local(local::offset() + std::mem::offset_of!(Local, stack) as isize)
+    local_field(std::mem::offset_of!(Local, stack))
 }
 
 /// `[table + index * 8]`, for a table in the lowest 2 GiB.

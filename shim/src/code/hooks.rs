@@ -5,13 +5,15 @@ use super::trampoline;
 use crate::frames::walk::Start;
 use crate::objects::shadow;
 use crate::references::{barrier, bulk, gate};
-use crate::thread::{Attempt, Glance};
+use crate::thread::{Attempt, Glance, Pace};
 use crate::{frames, status, trace, translate};
 
 #[derive(Clone, Copy, PartialEq, Debug)]
 pub enum Hook {
     /// A marked frame has returned.
     Return(Flags),
+    /// A frame that may be marked is about to return. Code jumps here in place of its `ret`.
+    Leave(Flags),
     /// `rsi` is being stored at `rdi`. Both may be lost.
     Store(Flags),
     /// The same for a constant.
@@ -23,6 +25,9 @@ pub enum Hook {
     /// The same before `memcpy` or `memmove`, and before `memset`.
     Copy,
     Fill,
+    /// The same before `rep movsq`, and before `rep stosq`.
+    CopyWords,
+    FillWords,
     /// A branch to code that is not translated yet. It goes on to that code.
     Link,
     /// The same for an indirect branch: its target stands where the return address would.
@@ -41,6 +46,7 @@ impl Hook {
         !matches!(
             self,
             Hook::Return(Flags::Dead)
+                | Hook::Leave(Flags::Dead)
                 | Hook::Store(Flags::Dead)
                 | Hook::Clear(Flags::Dead)
                 | Hook::Merge
@@ -102,6 +108,16 @@ impl Saved {
 /// A hook gets `rdi`, `rsi` and the saved registers.
 pub type Handler = extern "C" fn(usize, usize, &mut Saved);
 
+/// The gates that have earlier stages, with those of one pace.
+fn bulk_stages<P: Pace + Default>() -> [(Hook, *const ()); 4] {
+    [
+        (Hook::Copy, bulk::attempt_copy::<P> as _),
+        (Hook::Fill, bulk::attempt_fill::<P> as _),
+        (Hook::CopyWords, bulk::attempt_copy_words::<P> as _),
+        (Hook::FillWords, bulk::attempt_fill_words::<P> as _),
+    ]
+}
+
 /// Position-independent code for every hook. Each area has a copy.
 pub struct Trampolines {
     pub code: Vec<u8>,
@@ -142,10 +158,21 @@ impl Trampolines {
                 ][first_pace..],
                 frames::on_return,
             );
+            add(
+                &[Flags::Dead, Flags::Live].map(Hook::Leave),
+                &[
+                    frames::attempt_leave::<Glance> as _,
+                    frames::attempt_leave::<Attempt> as _,
+                ][first_pace..],
+                frames::on_return,
+            );
             add(&[Hook::Merge], &[barrier::attempt_merge as _], on_merge);
             add(&[Hook::Gate], &[], gate::on_gate);
-            add(&[Hook::Copy], &[bulk::glance_at_copy as _], gate::on_gate);
-            add(&[Hook::Fill], &[bulk::glance_at_fill as _], gate::on_gate);
+            // A trace shows what an attempt would do here.
+            let paces = if trace::is_on() { 1 } else { 2 };
+            for (glance, attempt) in bulk_stages::<Glance>().iter().zip(bulk_stages::<Attempt>()) {
+                add(&[glance.0], &[glance.1, attempt.1][..paces], gate::on_gate);
+            }
             add(&[Hook::Link], &[], translate::on_link);
             add(&[Hook::Miss], &[], translate::on_miss);
         } else {

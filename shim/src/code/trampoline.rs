@@ -54,7 +54,11 @@ impl Stages {
             }
             restore_rax(emitter, hook);
         }
-        full(emitter, hook, self.handler.0, &self.handler.1.vectors);
+        match hook {
+            // The mark is still in place, and leads to the full hook.
+            Hook::Leave(_) => emitter.plain(Code::Retnq),
+            _ => full(emitter, hook, self.handler.0, &self.handler.1.vectors),
+        }
     }
 }
 
@@ -82,10 +86,11 @@ fn finish(emitter: &mut Emitter, hook: Hook) {
 /// Returns if the thread is not lost and the function says that it has done all.
 fn attempt(emitter: &mut Emitter, hook: Hook, function: usize, footprint: &Footprint) {
     // The function's parameters are the program's own registers, but for these.
-    let is_return = matches!(hook, Hook::Return(_));
+    let is_return = matches!(hook, Hook::Return(_) | Hook::Leave(_));
     let (stack, slot, more): (_, _, &[Register]) = match hook {
-        Hook::Return(_) => (R8, RSI, &[RDI, R9]),
+        _ if is_return => (R8, RSI, &[RDI, R9]),
         Hook::Copy | Hook::Fill => (R8, RCX, &[]),
+        Hook::CopyWords | Hook::FillWords => (R8, RCX, &[RDX, RSI]),
         _ => (RCX, RDX, &[]),
     };
     let is_changed = |register: &Register| {
@@ -99,10 +104,17 @@ fn attempt(emitter: &mut Emitter, hook: Hook, function: usize, footprint: &Footp
     emitter.load_shadow_stack(RAX);
     let lost = emitter.forward(Code::Je_rel8_64);
     saved.iter().for_each(|&register| emitter.push(register));
+    let saved_rax = at(RSP, pushed - 8);
+    if let Hook::CopyWords | Hook::FillWords = hook {
+        emitter.mov(RDX, RCX);
+    }
+    if hook == Hook::FillWords {
+        emitter.load(RSI, saved_rax);
+    }
     emitter.mov(stack, RAX);
     emitter.lea(slot, at(RSP, pushed));
     if is_return {
-        emitter.load(RDI, at(RSP, pushed - 8));
+        emitter.load(RDI, saved_rax);
         emitter.move_stack(-VECTORS);
         emitter.mov(R9, RSP);
         spill_vectors(emitter, R9);

@@ -17,13 +17,15 @@ use crate::code::hooks::Saved;
 use crate::references::deaths::{self, Returned};
 use crate::status;
 use crate::system::cold::aside;
-use crate::system::local::Local;
+use crate::system::local::{self, Local};
+use crate::system::memory;
 use crate::thread::{self, Pace, Thread};
 use site::facts;
 use stack::Stack;
 
 /// A marked frame has returned. The stub's call has put its own return address in the same `slot`.
 /// Returns whether that needs no more.
+#[inline(always)]
 pub extern "C" fn attempt_return<P: Pace + Default>(
     rax: usize,
     slot: usize,
@@ -44,6 +46,28 @@ pub extern "C" fn attempt_return<P: Pace + Default>(
         && deaths::frame_returns(&mut P::default(), stack, top, values).is_some();
     if done {
         stack.pop();
+        local::expect_return(stack.top_slot());
+    }
+    done
+}
+
+/// The same just before a frame returns through `slot`. If that needs no more, it takes the mark
+/// away, so that the return goes where the processor expects.
+pub extern "C" fn attempt_leave<P: Pace + Default>(
+    rax: usize,
+    slot: usize,
+    rdx: usize,
+    rcx: usize,
+    stack: &Stack,
+    vectors: &[usize; 4],
+) -> bool {
+    let site = stack.top().site();
+    // SAFETY: the running frame is about to return through the slot.
+    let done = unsafe { memory::read::<usize>(slot) } == site.mark()
+        && attempt_return::<P>(rax, slot, rdx, rcx, stack, vectors);
+    if done {
+        // SAFETY: as above; the mark would have led there.
+        unsafe { memory::write(slot, site.address()) };
     }
     done
 }
@@ -68,6 +92,7 @@ pub extern "C" fn on_return(_: usize, _: usize, saved: &mut Saved) {
             }
             stack.pop();
             local.stack.set(Some(stack));
+            local::expect_return(stack.top_slot());
             if stack.depth() == 0 {
                 local.lose();
                 aside(|| stacks::close(thread));

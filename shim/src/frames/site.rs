@@ -112,6 +112,11 @@ impl Entry {
         self.site.get().unwrap_or(&UNKNOWN)
     }
 
+    #[inline(always)]
+    pub fn address(&self) -> usize {
+        self.address.get()
+    }
+
     /// The site's stub, which it must have.
     #[inline(always)]
     pub fn mark(&self) -> usize {

@@ -32,12 +32,15 @@ struct Registry {
     by_base: BTreeMap<usize, &'static Stack>,
     spare: Vec<&'static Stack>,
     made: u32,
+    /// The end of each piece of memory that has been given to `makecontext`, by its start.
+    fiber_memory: BTreeMap<usize, usize>,
 }
 
 static REGISTRY: Lock<Registry> = Lock::new(Registry {
     by_base: BTreeMap::new(),
     spare: Vec::new(),
     made: 0,
+    fiber_memory: BTreeMap::new(),
 });
 static NO_STACK: Link<Stack> = Link::none();
 static BY_ID: Growing<Link<Stack>> = Growing::of_one(&NO_STACK);
@@ -110,6 +113,18 @@ pub fn find(likely: &'static Stack, slot: usize) -> Option<(&'static Stack, u32)
 /// Abandons the stacks in memory that the program is giving back.
 pub fn abandon_within(memory: Range<usize>) {
     REGISTRY.with(|registry| registry.abandon_within(memory));
+}
+
+pub fn note_fiber_memory(memory: Range<usize>) {
+    REGISTRY.with(|registry| registry.fiber_memory.insert(memory.start, memory.end));
+}
+
+/// Whether an address lies in memory that a fiber has had for its stack.
+pub fn is_fiber_memory(address: usize) -> bool {
+    REGISTRY.with(|registry| {
+        let nearest = registry.fiber_memory.range(..=address).next_back();
+        nearest.is_some_and(|(_, &end)| address < end)
+    })
 }
 
 /// Moves the thread to a new stack, whose frames have their return addresses in `slots`.

@@ -253,6 +253,9 @@ pub fn at_birth<const COUNTING: bool>(
     let found = at_brief_birth::<COUNTING, false>(thread, start, first);
     let found = found.unwrap_or_else(|| at_any_birth::<COUNTING>(thread, local, start, first));
     local.stack.set(Some(thread.stack));
+    if COUNTING {
+        local.next_marked.set(thread.stack.top_slot());
+    }
     found
 }
 

@@ -6,9 +6,9 @@ use crate::frames::stack::Stack;
 use crate::objects::record::marks;
 use crate::objects::store::{self, Known};
 use crate::objects::{self, shadow};
-use crate::system::cold::aside;
+use crate::system::cold::{aside, direction_is_down};
 use crate::system::memory;
-use crate::thread::{Glance, Pace, Thread};
+use crate::thread::{Pace, Thread};
 use std::ops::Range;
 
 /// A copy longer than this is worth a look at whether its source holds any reference.
@@ -17,27 +17,53 @@ const LONG_COPY: usize = 64;
 const LONGEST_GLANCE: usize = 256;
 
 /// Before `memcpy` or `memmove`. Returns whether that was all that it needed.
-pub extern "C" fn glance_at_copy(
+#[inline(always)]
+pub extern "C" fn attempt_copy<P: Pace + Default>(
     to: usize,
     from: usize,
     length: usize,
     rsp: usize,
     stack: &Stack,
 ) -> bool {
-    // SAFETY: the program is about to copy just that.
-    length <= LONGEST_GLANCE && unsafe { copy(&mut Glance, stack, rsp, to, from, length) }.is_some()
+    (P::THOROUGH || length <= LONGEST_GLANCE)
+        // SAFETY: the program is about to copy just that.
+        && unsafe { copy(&mut P::default(), stack, rsp, to, from, length) }.is_some()
 }
 
 /// The same before `memset`.
-pub extern "C" fn glance_at_fill(
+#[inline(always)]
+pub extern "C" fn attempt_fill<P: Pace + Default>(
     to: usize,
     _: usize,
     length: usize,
     rsp: usize,
     stack: &Stack,
 ) -> bool {
-    length <= LONGEST_GLANCE
-        && clear(&mut Glance, stack, rsp, to..to.saturating_add(length)).is_some()
+    (P::THOROUGH || length <= LONGEST_GLANCE)
+        && clear(&mut P::default(), stack, rsp, to..to.saturating_add(length)).is_some()
+}
+
+/// The same before `rep movsq`, with which compilers copy structures.
+pub extern "C" fn attempt_copy_words<P: Pace + Default>(
+    to: usize,
+    from: usize,
+    words: usize,
+    rsp: usize,
+    stack: &Stack,
+) -> bool {
+    !direction_is_down() && attempt_copy::<P>(to, from, words.saturating_mul(8), rsp, stack)
+}
+
+/// The same before `rep stosq`.
+pub extern "C" fn attempt_fill_words<P: Pace + Default>(
+    to: usize,
+    value: usize,
+    words: usize,
+    rsp: usize,
+    stack: &Stack,
+) -> bool {
+    !(direction_is_down() || shadow::may_be_address(value))
+        && attempt_fill::<P>(to, 0, words.saturating_mul(8), rsp, stack)
 }
 
 /// Whether the range lies in frames too young to need counting.

@@ -3,6 +3,7 @@
 use super::roots::{self, Exit, Kind, Readable};
 use super::{counts, cycles, revival};
 use crate::allocators::pools;
+use crate::frames::stacks;
 use crate::objects::record::{marks, traits};
 use crate::objects::store::{self, Known};
 use crate::objects::tally::Outcome;
@@ -147,10 +148,18 @@ impl Marks {
         if kind == Kind::WithAllocator && objects::at(address).is_some() {
             return;
         }
+        // A fiber's stack may be a global or an object, and is full of what ended frames left behind.
+        if object.is_dead() && kind != Kind::Frames && lies_in_fiber_stack(address) {
+            return;
+        }
         if kind != Kind::Exiting || !object.is_dead() && cycles::stamp_is_running(object) {
             self.reach(object);
         }
     }
+}
+
+fn lies_in_fiber_stack(address: usize) -> bool {
+    stacks::is_fiber_memory(address) || objects::at(address).is_some_and(|it| it.has(marks::STACK))
 }
 
 /// How far into one of glibc's blocks the next chunk's header starts. The arena's lists, and blocks

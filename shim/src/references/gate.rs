@@ -109,6 +109,14 @@ impl Gate {
             _ if self.kept | self.stack_words != 0 || self.opaque => Hook::Gate,
             Effect::Copies { to: 0, from: 1 } => Hook::Copy,
             Effect::Clears { length: 2 } => Hook::Fill,
+            Effect::StringMove {
+                size: 8,
+                repeats: true,
+            } => Hook::CopyWords,
+            Effect::StringFill {
+                size: 8,
+                repeats: true,
+            } => Hook::FillWords,
             _ => Hook::Gate,
         }
     }
@@ -268,8 +276,19 @@ fn apply_rare(thread: &mut Thread, gate: &Gate, saved: &Saved) -> bool {
             }
             sharing::note_unseen_jumps();
         }
-        Effect::StartsThread => sharing::note_thread(),
-        Effect::StartsFiber => sharing::note_fiber(),
+        Effect::StartsThread => {
+            // The new thread has its argument in a register, for who knows how long.
+            let kept = (0..6).filter(|position| gate.kept >> position & 1 != 0);
+            kept.map(argument).for_each(pin);
+            sharing::note_thread();
+        }
+        Effect::StartsFiber => {
+            let at = saved.rdi + std::mem::offset_of!(libc::ucontext_t, uc_stack);
+            // SAFETY: `makecontext` is about to read it.
+            let stack: libc::stack_t = unsafe { memory::read(at) };
+            stacks::note_fiber_memory(span(stack.ss_sp as usize, stack.ss_size));
+            sharing::note_fiber();
+        }
         _ => {}
     }
     matches!(

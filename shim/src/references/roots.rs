@@ -91,6 +91,8 @@ pub struct Root {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
     Plain,
+    /// Frames that are running.
+    Frames,
     /// It may hold glibc's pointers to the headers of free chunks.
     NearAllocator,
     /// It may hold the data of an allocator that is linked in, and that allocator's objects.
@@ -148,7 +150,7 @@ pub fn all(thread: &Thread, exit: &Exit, readable: &Readable) -> Vec<Root> {
     let in_program = |call: &Start| !matches!(call.site().role, Some(Role::Runtime | Role::Shim));
     let outermost = exit.call.calls().last().unwrap_or(exit.call);
     let innermost = exit.call.calls().find(in_program).unwrap_or(outermost);
-    add(innermost.slot()..outermost.slot(), Kind::Plain);
+    add(innermost.slot()..outermost.slot(), Kind::Frames);
     // If `main` has returned, the only such frame is the entry point's.
     if innermost.slot() != outermost.slot() {
         let registers = exit.registers.as_ptr_range();
@@ -162,7 +164,7 @@ pub fn all(thread: &Thread, exit: &Exit, readable: &Readable) -> Vec<Root> {
         .into_iter()
         .filter(|stack| stack.id != thread.stack.id)
     {
-        add(stack.top_slot()..stack.base_slot.get(), Kind::Plain);
+        add(stack.top_slot()..stack.base_slot.get(), Kind::Frames);
     }
     roots
 }

@@ -22,6 +22,8 @@ pub struct Local {
     /// The shadow stack that the thread runs on. It is none, and the thread *lost*, if control may
     /// have left frames without returning, or changed stacks, since that was last checked.
     pub stack: Link<Stack>,
+    /// The slot of that stack's innermost frame, when it was last noted. It is only a hint.
+    pub next_marked: Word,
     /// The address of the thread's state, or 0.
     pub thread: Word,
     /// Signals that arrived during a hook, and stay blocked and pending until it ends.
@@ -71,6 +73,19 @@ pub fn thread_pointer() -> usize {
 pub fn local() -> &'static Local {
     // SAFETY: the block exists in every thread, and zeros are valid for it.
     unsafe { &*(thread_pointer().wrapping_add_signed(offset()) as *const Local) }
+}
+
+/// Sets [`Local::next_marked`].
+#[inline(always)]
+pub fn expect_return(slot: usize) {
+    // SAFETY: a field of this thread's block.
+    unsafe {
+        std::arch::asm!(
+            "mov fs:[{} + {}], {}",
+            in(reg) offset(), const std::mem::offset_of!(Local, next_marked), in(reg) slot,
+            options(nostack, preserves_flags),
+        );
+    }
 }
 
 impl Local {

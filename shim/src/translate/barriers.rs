@@ -3,10 +3,12 @@
 
 use crate::code::area::Area;
 use crate::code::emit::{self, Emitter, Forward, at, thread_local};
-use crate::code::hooks::Hook;
+use crate::code::hooks::{Flags, Hook};
+use crate::system::local::Local;
 use crate::system::memory::{self, RED_ZONE};
 use iced_x86::Register::{self, RCX, RDI, RSI, RSP};
 use iced_x86::{Code, Instruction, MemoryOperand};
+use std::mem::offset_of;
 
 /// How far a barrier lowers `rsp`: the red zone, then `rsi` and `rdi`.
 const BARRIER_STACK: usize = RED_ZONE + 16;
@@ -167,6 +169,30 @@ pub fn gate_with_spill(emitter: &mut Emitter, area: &Area, number: u32, register
         emitter.load(register, at(RSP, 0));
     }
     emitter.move_stack(room);
+}
+
+/// A `ret`, which goes by the hook if the frame seems to be marked. The return to a mark would always
+/// be mispredicted, while this branch can be learnt.
+pub fn leave(emitter: &mut Emitter, area: &Area, flags: Flags) {
+    let next_marked = emit::local_field(offset_of!(Local, next_marked));
+    let hook = area.hook(Hook::Leave(flags));
+    if flags == Flags::Dead {
+        emitter.put(Instruction::with2(Code::Cmp_r64_rm64, RSP, next_marked));
+        emitter.branch(Code::Je_rel32_64, hook);
+        return emitter.plain(Code::Retnq);
+    }
+    // The frame has ended, and its red zone with it. `!slot + 1` is `-slot`.
+    emitter.push(RCX);
+    emitter.load(RCX, next_marked);
+    emitter.put(Instruction::with1(Code::Not_rm64, RCX));
+    let distance = MemoryOperand::with_base_index_scale_displ_size(RSP, RCX, 1, 8 + 1, 1);
+    emitter.lea(RCX, distance);
+    let marked = emitter.forward(Code::Jrcxz_rel8_64);
+    emitter.pop(RCX);
+    emitter.plain(Code::Retnq);
+    emitter.bind(marked);
+    emitter.pop(RCX);
+    emitter.jump(hook);
 }
 
 /// Tells the next hook to compare the shadow stack with the real one.

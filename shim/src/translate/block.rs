@@ -2,6 +2,7 @@
 
 use super::barriers;
 use super::cache::{self, Link, Moment, Point, Target};
+use super::epilogue::{self, Epilogue};
 use super::indirect::{LOOKUP_STACK, Targets};
 use super::provenance;
 use super::stores::{self, Need};
@@ -197,6 +198,7 @@ impl Builder<'_> {
             // Let the processor judge it where it stands.
             Code::INVALID => self.emitter.jump(instruction.ip() as usize),
             Code::Endbr64 => {}
+            Code::Retnq => self.leave(before),
             _ if instruction.mnemonic() == Mnemonic::Nop => {}
             // A call of the next instruction is a way to read the program counter.
             Code::Call_rel32_64 if target == next && rest.len() > 1 => {
@@ -230,6 +232,17 @@ impl Builder<'_> {
                 self.emitter.bind(not_taken);
             }
             _ => self.straight(before, rest, source),
+        }
+    }
+
+    fn leave(&mut self, before: &[Instruction]) {
+        match epilogue::of(before) {
+            Epilogue::Leaf => self.emitter.plain(Code::Retnq),
+            Epilogue::SpoilsFlags(distance) => {
+                self.seal_after(&before[before.len() - distance]);
+                barriers::leave(&mut self.emitter, self.area, Flags::Dead);
+            }
+            Epilogue::KeepsFlags => barriers::leave(&mut self.emitter, self.area, Flags::Live),
         }
     }
 
@@ -323,7 +336,8 @@ impl Builder<'_> {
 
     fn gate(&mut self, effect: Effect) {
         let number = self.gate_number(effect);
-        barriers::gate(&mut self.emitter, self.area, Hook::Gate, number);
+        let hook = Gate::of(effect).hook();
+        barriers::gate(&mut self.emitter, self.area, hook, number);
     }
 
     fn after(&mut self, need: Need, rest: &[Instruction]) {

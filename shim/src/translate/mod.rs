@@ -7,6 +7,7 @@ pub mod barriers;
 mod block;
 pub mod cache;
 pub mod entries;
+mod epilogue;
 pub mod indirect;
 mod linkage;
 mod liveness;
