@@ -27,11 +27,22 @@ const EXTENSIONS: &[(&str, &str)] = &[
     (".dot", "dot"),
     (".gv", "dot"),
     (".svg", "svg"),
+    (".png", "png"),
+    (".pdf", "pdf"),
 ];
 
 /// The format that was named, or else the one that the file's name stands for. If the command has
 /// no such format, it fails rather than write text under that name.
 pub fn format<F: ValueEnum>(named: Option<F>, file: Option<&Path>) -> Result<Option<F>, Failure> {
+    format_or_cure(named, file, |_| None)
+}
+
+/// The same for a command that knows another way to some of the formats that it lacks.
+pub fn format_or_cure<F: ValueEnum>(
+    named: Option<F>,
+    file: Option<&Path>,
+    cure: fn(&str) -> Option<String>,
+) -> Result<Option<F>, Failure> {
     let Some(file) = file.filter(|_| named.is_none()) else {
         return Ok(named);
     };
@@ -46,7 +57,9 @@ pub fn format<F: ValueEnum>(named: Option<F>, file: Option<&Path>) -> Result<Opt
             "{} stands for {format}, which this command does not write",
             file.display()
         );
-        let cure = format!("Name another file, or choose with --format {names}.");
+        let cure = cure(format).unwrap_or(format!(
+            "Name another file, or choose with --format {names}."
+        ));
         Failure::new(cause).cure(cure).status(2)
     })
 }

@@ -10,7 +10,7 @@ use stackable_reports::{Options, Report, compare, place};
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 /// What the help opens with.
@@ -64,7 +64,9 @@ enum Format {
 /// Runs the program, and ends as it ended.
 pub fn run(arguments: &Arguments) -> Result<ExitCode, Failure> {
     launch::check(&arguments.command[0])?;
-    let (report, plan) = prepare(arguments).map_err(|failure| failure.status(LAUNCHER_FAILED))?;
+    let own = |failure: Failure| failure.status(LAUNCHER_FAILED);
+    let format = output::format(arguments.format, arguments.output.as_deref()).map_err(own)?;
+    let (report, plan) = prepare(arguments).map_err(own)?;
     let trial = Trial {
         command: &arguments.command,
         watching: &arguments.watching,
@@ -79,7 +81,8 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Failure> {
             .as_ref()
             .map(|(usage, is_same)| (usage, *is_same));
         write(
-            arguments,
+            arguments.output.as_deref(),
+            format.unwrap_or(Format::Text),
             &Outcome::new(&plan, &report, (&runs.first, exit), second),
         )
     });
@@ -114,14 +117,10 @@ fn prepare(arguments: &Arguments) -> Result<(Report, Plan), Failure> {
     Ok((report, plan))
 }
 
-fn write(arguments: &Arguments, outcome: &Outcome) -> Result<(), Failure> {
-    let file = arguments.output.as_deref();
-    let names_json = file
-        .and_then(|it| it.extension())
-        .is_some_and(|it| it.eq_ignore_ascii_case("json"));
-    let written = match arguments.format.map_or(names_json, |it| it == Format::Json) {
-        true => compare::json(outcome),
-        false => apply::text(
+fn write(file: Option<&Path>, format: Format, outcome: &Outcome) -> Result<(), Failure> {
+    let written = match format {
+        Format::Json => compare::json(outcome),
+        Format::Text => apply::text(
             outcome,
             file.map_or_else(|| output::screen(&io::stderr()), |_| Default::default()),
         ),

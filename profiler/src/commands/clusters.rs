@@ -7,7 +7,7 @@ use clap::{Args, ValueEnum};
 use stackable_reports::render::{self, text};
 use stackable_reports::{Options, analyse, compare};
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 /// What the help opens with.
@@ -48,34 +48,21 @@ enum Format {
     Dot,
 }
 
-impl Format {
-    /// A name that promises a picture or a page must not get text.
-    fn of_file(path: &Path) -> Result<Format, Failure> {
-        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-        let cure = match extension.to_str() {
-            Some("json") => return Ok(Format::Json),
-            Some("dot" | "gv") => return Ok(Format::Dot),
-            Some(picture @ ("svg" | "png" | "pdf")) => {
-                format!("Write -o app.dot, and draw that with `dot -T{picture} -O app.dot`.")
-            }
-            Some("html" | "htm") => "`stackable report -o app.html` has a Clusters tab.".into(),
-            _ => return Ok(Format::Text),
-        };
-        let cause = format!(
-            "clusters writes text, JSON or DOT, not {}",
-            extension.display()
-        );
-        Err(Failure::new(cause).cure(cure).status(2))
+/// How to get a picture or a page.
+fn cure(format: &str) -> Option<String> {
+    match format {
+        "svg" | "png" | "pdf" => Some(format!(
+            "Write -o app.dot, and draw that with `dot -T{format} -O app.dot`."
+        )),
+        "html" => Some("`stackable report -o app.html` has a Clusters tab.".into()),
+        _ => None,
     }
 }
 
 /// Writes the clusters or their graph.
 pub fn run(arguments: &Arguments) -> Result<ExitCode, Failure> {
     let file = arguments.output.as_deref();
-    let format = match (arguments.format, file) {
-        (None, Some(path)) => Format::of_file(path)?,
-        (format, _) => format.unwrap_or(Format::Text),
-    };
+    let format = output::format_or_cure(arguments.format, file, cure)?.unwrap_or(Format::Text);
     let Selection { scope, profiles } = &arguments.selection;
     let wanted = Options {
         clusters: true,

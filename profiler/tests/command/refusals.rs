@@ -144,3 +144,17 @@ fn a_file_that_is_no_profile() {
         .said("would overwrite");
     assert_profiled(&scratch, "out");
 }
+
+#[test]
+fn no_command_writes_text_under_the_name_of_another_format() {
+    let scratch = Scratch::default();
+    for (command, status) in [
+        ("clusters -o a.csv p", 2),
+        ("simulate -o a.csv p", 2),
+        ("apply -o a.csv p -- touch ran", 125),
+    ] {
+        let outcome = scratch.sh(&format!("\"$STACKABLE\" {command}"));
+        outcome.exited(status).said("a.csv stands for csv");
+    }
+    assert!(scratch.names().is_empty());
+}

@@ -70,16 +70,6 @@ enum Format {
     Html,
 }
 
-impl Format {
-    fn of_file(path: &Path) -> Option<Format> {
-        match path.extension()?.to_ascii_lowercase().to_str()? {
-            "json" => Some(Format::Json),
-            "html" | "htm" => Some(Format::Html),
-            _ => None,
-        }
-    }
-}
-
 fn collectors() -> PossibleValuesParser {
     let value =
         |kind: &stackable_reports::simulate::Kind| PossibleValue::new(kind.name).help(kind.about);
@@ -89,7 +79,7 @@ fn collectors() -> PossibleValuesParser {
 /// Replays the trace, and writes the result.
 pub fn run(arguments: &Arguments) -> Result<ExitCode, Failure> {
     let file = arguments.output.as_deref();
-    let format = (arguments.format.or_else(|| Format::of_file(file?))).unwrap_or(Format::Text);
+    let format = output::format(arguments.format, file)?.unwrap_or(Format::Text);
     if format == Format::Html && file.is_none() && io::stdout().is_terminal() {
         let failure = Failure::new("the page is for a browser, and stdout is a terminal");
         return Err(failure.cure("Add -o app.html.").status(2));
