@@ -1,7 +1,8 @@
 //! Finds the files that hold a module's DWARF, where gdb would look for them.
 
+use super::extent::Extent;
 use super::table::Symbols;
-use super::{Elf, with_elf};
+use super::{Elf, open, with_elf};
 use object::Object;
 use std::env;
 use std::ffi::OsStr;
@@ -120,7 +121,10 @@ fn has_build_id(path: &Path, build_id: &[u8]) -> bool {
 
 /// The symbol table that stripping moved into a separate file.
 pub fn symbols(path: &Path) -> Option<Symbols> {
-    with_elf(path, |elf| Some(Symbols::read(elf, elf.elf_symbol_table())))
+    let file = Extent::whole(open(path)?)?;
+    with_elf(path, |elf| {
+        Some(Symbols::new(&file, elf, elf.elf_symbol_table()))
+    })
 }
 
 #[cfg(test)]

@@ -2,6 +2,9 @@
 
 use cpp_demangle::{DemangleOptions, Symbol};
 
+/// The parts of a C++ name that reports leave out.
+const NOISE: [&str; 3] = ["(anonymous namespace)::", "[abi:cxx11]", "__cxx11::"];
+
 /// A C, C++ or Rust function's name, without parameters, generic arguments, hash or the suffix of
 /// a compiler's clone. All instances of a generic function share their source lines, and so a name.
 pub fn demangle(symbol: &str) -> String {
@@ -20,10 +23,13 @@ pub fn demangle(symbol: &str) -> String {
         .starts_with("_Z")
         .then(|| cpp_name(base).or_else(|| cpp_template_name(base)));
     match cpp.flatten() {
-        Some(name) => without_arguments(&name)
-            .replace("(anonymous namespace)::", "")
-            .replace("[abi:cxx11]", "")
-            .replace("__cxx11::", ""),
+        Some(name) => NOISE.iter().fold(without_arguments(&name), |name, noise| {
+            if name.contains(noise) {
+                name.replace(noise, "")
+            } else {
+                name
+            }
+        }),
         // DWARF gives a function without linkage its plain name, with any generic arguments.
         None if symbol.contains('<') => without_arguments(symbol),
         None => base.to_owned(),
@@ -51,6 +57,9 @@ pub fn last_segment(name: &str) -> &str {
 
 /// Drops each `<...>` that follows a name. Rust's `<T as Trait>` follows none, and stays.
 fn without_arguments(name: &str) -> String {
+    if !name.contains('<') {
+        return name.into();
+    }
     let mut short = String::with_capacity(name.len());
     let mut depth = 0;
     let mut previous = ' ';
@@ -58,9 +67,8 @@ fn without_arguments(name: &str) -> String {
         let (before, after) = (&name[..at], &name[at + letter.len_utf8()..]);
         // Whether the letter is part of an operator's name.
         let continues = |starts: &[&str]| {
-            before
-                .rsplit_once("operator")
-                .is_some_and(|(_, start)| starts.contains(&start))
+            let mut rests = starts.iter().filter_map(|start| before.strip_suffix(start));
+            rests.any(|rest| rest.ends_with("operator"))
         };
         match letter {
             '<' if continues(&["", "<"]) => short.extend((depth == 0).then_some(letter)),

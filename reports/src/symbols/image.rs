@@ -1,15 +1,14 @@
 //! A module's ELF file: its functions, their bytes, and where its calls lead.
 
+use super::extent::Extent;
+use super::got::{Got, Slot};
 use super::table::Symbols;
 use super::unwind::{self, UnwindTables};
 use super::{DebugFile, Elf, debug_file, open};
 use crate::profile::FileFault;
-use object::read::elf::{ProgramHeader, Rela, SectionHeader, Sym};
+use object::read::elf::ProgramHeader;
 use object::{LittleEndian as LE, Object, ObjectSection, ReadCache, elf};
-use rustc_hash::FxHashMap;
-use std::fs::File;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::time::SystemTime;
 
@@ -25,7 +24,7 @@ pub enum Target<'a> {
 }
 
 pub struct Image {
-    file: File,
+    file: Extent,
     /// The file that holds its DWARF: its own, or a separate one.
     pub debug_file: Option<DebugFile>,
     /// Whether rustc signed it.
@@ -36,17 +35,10 @@ pub struct Image {
     read_only: Vec<Range<u64>>,
     constants: Option<Range<u64>>,
     plt: Vec<Range<u64>>,
-    got: FxHashMap<u64, Slot>,
+    got: Got,
     unwind: UnwindTables,
     symbols: Symbols,
     exports: Symbols,
-}
-
-/// What the loader puts in an entry of the global offset table.
-enum Slot {
-    Address(u64),
-    /// An offset into the dynamic strings.
-    Symbol(u32),
 }
 
 impl Image {
@@ -79,8 +71,9 @@ impl Image {
             return Err(FileFault::Changed);
         }
 
+        let file = Extent::whole(file).ok_or(FileFault::Unreadable)?;
         let debug_file = debug.then(|| DebugFile::find(path, &elf)).flatten();
-        let mut symbols = Symbols::read(&elf, elf.elf_symbol_table());
+        let mut symbols = Symbols::new(&file, &elf, elf.elf_symbol_table());
         if symbols.is_empty() {
             symbols = debug_file
                 .as_ref()
@@ -100,7 +93,6 @@ impl Image {
             }
         }
         Ok(Image {
-            file,
             debug_file,
             is_rust: is_rust(&elf),
             entry: elf.entry(),
@@ -108,10 +100,11 @@ impl Image {
             read_only,
             constants: section_ranges(&elf, &[".rodata"]).pop(),
             plt: section_ranges(&elf, &[".plt", ".plt.sec", ".plt.got"]),
-            got: read_got(&elf),
-            unwind: UnwindTables::read(&elf).unwrap_or_default(),
+            got: Got::new(&file, &elf, section_ranges(&elf, &[".got", ".got.plt"])),
+            unwind: UnwindTables::new(&file, &elf).unwrap_or_default(),
             symbols,
-            exports: Symbols::read(&elf, elf.elf_dynamic_symbol_table()),
+            exports: Symbols::new(&file, &elf, elf.elf_dynamic_symbol_table()),
+            file,
         })
     }
 
@@ -127,11 +120,9 @@ impl Image {
             .min(segment.end)
             .checked_sub(range.start)
             .filter(|&n| n <= MOST)?;
-        let mut bytes = vec![0; length as usize];
-        self.file
-            .read_exact_at(&mut bytes, offset.checked_add(range.start - segment.start)?)
-            .ok()?;
-        Some(bytes)
+        let offset = offset.checked_add(range.start - segment.start)?;
+        let bytes = self.file.read_up_to(offset, length)?;
+        (bytes.len() as u64 == length).then_some(bytes)
     }
 
     fn symbol(&self, address: u64) -> Option<(&str, Range<u64>)> {
@@ -203,9 +194,9 @@ impl Image {
     /// Where a call through the pointer at `address` leads. Only the global offset table is
     /// trusted: the program may change any other pointer.
     pub fn through(&self, address: u64) -> Target<'_> {
-        match self.got.get(&address) {
-            Some(&Slot::Address(address)) => Target::Local(address),
-            Some(&Slot::Symbol(name)) => self
+        match self.got.slot(address, &self.exports) {
+            Some(Slot::Address(address)) => Target::Local(address),
+            Some(Slot::Symbol(name)) => self
                 .exports
                 .string(name)
                 .map_or(Target::Unknown, Target::Import),
@@ -225,30 +216,5 @@ fn is_rust(elf: &Elf<'_>) -> bool {
 fn section_ranges(elf: &Elf<'_>, names: &[&str]) -> Vec<Range<u64>> {
     (names.iter().filter_map(|name| elf.section_by_name(name)))
         .map(|section| section.address()..section.address().saturating_add(section.size()))
-        .collect()
-}
-
-fn read_got(elf: &Elf<'_>) -> FxHashMap<u64, Slot> {
-    let got = section_ranges(elf, &[".got", ".got.plt"]);
-    let symbols = elf.elf_dynamic_symbol_table().symbols();
-    (elf.elf_section_table().iter())
-        .filter_map(|section| section.rela(LE, elf.data()).ok()?)
-        .flat_map(|(relocations, _)| relocations)
-        .filter(|relocation| {
-            got.iter()
-                .any(|range| range.contains(&relocation.r_offset(LE)))
-        })
-        .filter_map(|relocation| {
-            let slot = match relocation.r_type(LE, false) {
-                elf::R_X86_64_RELATIVE => Slot::Address(relocation.r_addend(LE) as u64),
-                elf::R_X86_64_GLOB_DAT | elf::R_X86_64_JUMP_SLOT => Slot::Symbol(
-                    symbols
-                        .get(relocation.r_sym(LE, false) as usize)?
-                        .st_name(LE),
-                ),
-                _ => return None,
-            };
-            Some((relocation.r_offset(LE), slot))
-        })
         .collect()
 }

@@ -4,10 +4,14 @@ mod debug_file;
 mod demangle;
 mod dwarf;
 mod elements;
+mod extent;
 mod globals;
+mod gnu_hash;
+mod got;
 mod image;
 mod results;
 mod sections;
+mod strings;
 mod table;
 mod unwind;
 
@@ -33,12 +37,4 @@ fn open(path: &Path) -> Option<File> {
 
 fn with_elf<T>(path: &Path, read: impl FnOnce(&Elf<'_>) -> Option<T>) -> Option<T> {
     read(&Elf::parse(&ReadCache::new(open(path)?)).ok()?)
-}
-
-/// The NUL-terminated string at `offset`.
-fn string_at(strings: &[u8], offset: u32) -> Option<&str> {
-    std::ffi::CStr::from_bytes_until_nul(strings.get(offset as usize..)?)
-        .ok()?
-        .to_str()
-        .ok()
 }

@@ -1,12 +1,12 @@
 //! Reads a module's DWARF from its files.
 
+use super::extent::Extent;
 use super::{DebugFile, Elf, open, with_elf};
 use gimli::{
     Dwarf, DwarfPackageSections, DwarfSections, DwoId, EndianSlice, LittleEndian, SectionId,
 };
 use object::{CompressionFormat, Object, ObjectSection};
 use std::cell::OnceCell;
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
 use typed_arena::Arena;
@@ -123,8 +123,7 @@ fn section(path: &Path, elf: &Elf<'_>, name: Option<&str>) -> Option<Vec<u8>> {
         return Some(section.uncompressed_data().ok()?.into_owned());
     }
     // Read past the cache, which would hold a second copy of sections this large.
-    let file = open(path)?;
-    let mut data = vec![0; range.compressed_size.min(file.metadata().ok()?.len()) as usize];
-    file.read_exact_at(&mut data, range.offset).ok()?;
-    Some(data)
+    Extent::whole(open(path)?)?
+        .part(range.offset, range.compressed_size)?
+        .read()
 }
