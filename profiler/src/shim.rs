@@ -3,8 +3,8 @@
 use crate::failure::Failure;
 use crate::system;
 use std::env;
-use std::fs::{self, DirBuilder, Permissions};
-use std::io::{self, Write};
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
@@ -118,8 +118,17 @@ fn flaw(owner: u32, mode: u32, user: u32) -> Option<&'static str> {
 
 fn is_intact(path: &Path, user: u32) -> bool {
     let is_ours = |file: fs::Metadata| file.uid() == user && file.mode() == libc::S_IFREG | MODE;
-    fs::symlink_metadata(path).is_ok_and(is_ours)
-        && fs::read(path).is_ok_and(|bytes| bytes == LIBRARY)
+    fs::symlink_metadata(path).is_ok_and(is_ours) && File::open(path).is_ok_and(holds_library)
+}
+
+/// Compares a piece at a time, since memory for the whole would cost more than the reading does.
+fn holds_library(mut file: File) -> bool {
+    let mut buffer = [0; 32 << 10];
+    let starts_alike = LIBRARY.chunks(buffer.len()).all(|piece| {
+        let read = &mut buffer[..piece.len()];
+        file.read_exact(read).is_ok() && read == piece
+    });
+    starts_alike && file.read(&mut buffer).is_ok_and(|more| more == 0)
 }
 
 #[cfg(test)]

@@ -188,6 +188,26 @@ pub fn succumb_to(signal: c_int) {
     }
 }
 
+/// Makes the launcher's heap keep what is freed, and start with huge pages if the kernel has them.
+/// Finishing a profile would otherwise spend much of its time on page faults.
+pub fn prepare_heap() {
+    /// The most that glibc will serve from its heap rather than from a mapping of its own.
+    const LARGEST: usize = 32 << 20;
+    const HUGE_PAGE: usize = 2 << 20;
+    const BYTES: usize = LARGEST - HUGE_PAGE;
+    // SAFETY: the advice changes no contents, and covers only a part of the block.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, LARGEST as c_int);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 2 * LARGEST as c_int);
+        let block = libc::malloc(BYTES);
+        if !block.is_null() {
+            let aligned = block.map_addr(|start| start.next_multiple_of(HUGE_PAGE));
+            libc::madvise(aligned, BYTES - HUGE_PAGE, libc::MADV_HUGEPAGE);
+            libc::free(block);
+        }
+    }
+}
+
 /// The effective user and group.
 pub fn identity() -> (u32, u32) {
     // SAFETY: no memory is involved.

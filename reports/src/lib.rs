@@ -33,7 +33,7 @@ mod symbols;
 mod trace;
 mod words;
 
-pub use analysis::{Options, analyse, place};
+pub use analysis::{Options, analyse, place, warnings};
 pub use error::{Defect, Error};
 pub use merge::Merger;
 pub use profile::{Exit, Launch, Profile};

@@ -17,12 +17,13 @@ pub use trial::Trial;
 
 use crate::failure::{CANNOT_RUN, Failure, LAUNCHER_FAILED, say};
 use crate::progress::Progress;
-use crate::{output, reading, shim, system};
+use crate::{output, shim, system};
 use destination::Destination;
 use stackable_reports::render::text;
-use stackable_reports::{Exit, Launch, Profile, Traces, analyse};
+use stackable_reports::{Exit, Launch, Profile, Traces, analyse, warnings};
 use std::ffi::OsString;
 use std::io::{self, Write};
+use std::mem::ManuallyDrop;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::panic;
 use std::path::Path;
@@ -137,6 +138,7 @@ fn finish(
              profile's disk has room.",
         ));
     }
+    system::prepare_heap();
     let has_survivors = !run.no_children && survivors::any(&destination.recording, run_time);
     // A process that is still running may be writing to the terminal.
     let progress = (!run.quiet && !has_survivors).then(|| Progress::start("reading symbols"));
@@ -151,7 +153,9 @@ fn finish(
     let traces = run.trace.then(|| Traces::open(&destination.recording));
     let saved = (traces.unwrap_or(Ok(None)).map_err(io::Error::other))
         .and_then(|traces| output::save(&profile, traces.as_ref(), &destination.profile));
-    let report = analyse(&[profile], &Default::default());
+    // The launcher is about to end, which frees memory faster than dropping does.
+    let profiles = ManuallyDrop::new([profile]);
+    let report = (!run.quiet).then(|| analyse(&*profiles, &Default::default()));
     drop(progress);
     if let Err(error) = saved {
         destination.keep_unfinished();
@@ -169,16 +173,15 @@ fn finish(
         ));
     }
 
-    let report = report.map_err(Failure::new)?;
-    if run.quiet {
-        reading::say_grave_notes(&report);
-    } else {
+    if let Some(report) = report {
         let summary = text::summary(
-            &report,
+            &ManuallyDrop::new(report.map_err(Failure::new)?),
             output::screen(&io::stderr()),
             &destination.shown.display().to_string(),
         );
         let _ = io::stderr().write_all(summary.as_bytes());
+    } else {
+        warnings(&*profiles).iter().for_each(|note| say(&note.text));
     }
     Ok(())
 }

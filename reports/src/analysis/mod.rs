@@ -26,7 +26,7 @@ mod wrappers;
 #[cfg(test)]
 mod tests;
 
-use crate::{Collected, Error, Placements, Profile, REPORT_FORMAT, Report};
+use crate::{Collected, Error, Note, Placements, Profile, REPORT_FORMAT, Report};
 use catalogue::Catalogue;
 pub(crate) use catalogue::users_calls;
 use chains::Chains;
@@ -68,6 +68,14 @@ pub fn place(profiles: &[Profile], options: &Options) -> Result<(Report, Placeme
     let mut placements = Placements::default();
     let report = study(profiles, &options, |found| placements = found.placements())?;
     Ok((report, placements))
+}
+
+/// The [grave](crate::NoteKind::is_grave) notes of a report on all processes, for far less work.
+pub fn warnings(profiles: &[Profile]) -> Vec<Note> {
+    // No grave note depends on sites.
+    let mut notes = notes::notes(profiles, &processes::all(profiles), std::iter::empty(), 0);
+    notes.retain(|note| note.kind.is_grave());
+    notes
 }
 
 /// `visit` is shown the clusters, if the options ask for them.

@@ -11,11 +11,12 @@ pub struct Chosen<'a> {
     pub end: End,
 }
 
+pub fn all(profiles: &[Profile]) -> Vec<Chosen<'_>> {
+    (profiles.iter().flat_map(|Profile(run)| processes(run))).collect()
+}
+
 pub fn choose<'a>(profiles: &'a [Profile], filters: &[String]) -> Result<Vec<Chosen<'a>>, Error> {
-    let all: Vec<_> = profiles
-        .iter()
-        .flat_map(|Profile(run)| processes(run))
-        .collect();
+    let all = all(profiles);
     let patterns = globs("--process", filters)?;
     let matches = |pattern: &glob::Pattern, process: &Process| {
         // The objects of processes that were merged cannot be told apart.
