@@ -14,6 +14,18 @@ pub fn of_context<R>(sorted: &[R], id: u32, context: fn(&R) -> u32) -> &[R] {
     &rest[..rest.partition_point(|it| context(it) == id)]
 }
 
+/// The same for a caller who goes through the contexts in order, and needs no earlier ones again.
+pub fn take_context<'a, R>(rest: &mut &'a [R], id: u32, context: fn(&R) -> u32) -> &'a [R] {
+    let start = rest.iter().take_while(|it| context(it) < id).count();
+    let length = rest[start..]
+        .iter()
+        .take_while(|it| context(it) == id)
+        .count();
+    let taken;
+    (taken, *rest) = rest[start..].split_at(length);
+    taken
+}
+
 /// A cohort with no context, fates or witnesses yet. `chain` counts the recorded frames.
 pub fn add_up(births: &[Births], sizes: &[Sizes], chain: u32) -> Cohort {
     let sum = |count: &dyn Fn(&Births) -> u64| total(births.iter().map(count));

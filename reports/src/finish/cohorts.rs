@@ -1,6 +1,6 @@
 //! Adds up the births and fates that threads recorded apart.
 
-use super::births::{add_up, of_context, total};
+use super::births::{add_up, of_context, take_context, total};
 use super::inlined::{Levels, Span};
 use super::places::Places;
 use super::results::WithResult;
@@ -54,13 +54,15 @@ pub fn gather(
         let bytes = [fate.ending, fate.escape, fate.doubts, fate.notes];
         (fate.context, fate.home, fate.at.0, bytes, fate.native_call)
     };
-    records.births.sort_by_key(|births| births.context);
+    records.births.sort_unstable_by_key(|births| births.context);
     records.sizes.sort_unstable_by_key(|sizes| sizes.context);
-    records.witnesses.sort_by_key(|witness| witness.context);
+    records
+        .witnesses
+        .sort_by_cached_key(|witness| witness.context);
     (records.edges).sort_unstable_by_key(|edge| (edge.context, edge.holder));
     records.edges.dedup();
     records.spans.sort_unstable_by_key(|span| span.context);
-    records.fates.sort_by_key(way);
+    records.fates.sort_unstable_by_key(way);
     let symbols: FxHashMap<_, _> = records
         .native_calls
         .iter()
@@ -75,21 +77,24 @@ pub fn gather(
         .fates
         .chunk_by(|left, right| way(left) == way(right))
         .peekable();
-    let (mut cohorts, mut unsettled) = (Vec::new(), Unsettled::default());
+    let mut cohorts = Vec::with_capacity(records.births.len());
+    let mut unsettled = Unsettled::default();
+    let (mut sizes, mut witnesses) = (&records.sizes[..], &records.witnesses[..]);
+    let mut edges = &records.edges[..];
 
     for births in records
         .births
         .chunk_by(|left, right| left.context == right.context)
     {
         let id = births[0].context;
-        let sizes = of_context(&records.sizes, id, |it| it.context);
+        let sizes = take_context(&mut sizes, id, |it| it.context);
         let mut cohort = add_up(births, sizes, tree.length(id));
         cohort.context = tree.birth(id, places);
-        for seen in of_context(&records.witnesses, id, |it| it.context) {
+        for seen in take_context(&mut witnesses, id, |it| it.context) {
             let name = native_call(seen.native_call);
             (cohort.witnesses).extend(witness(seen, name, globals, tree, places)?);
         }
-        for edge in of_context(&records.edges, id, |it| it.context) {
+        for edge in take_context(&mut edges, id, |it| it.context) {
             let holder = tree.context(edge.holder);
             (cohort.holders).extend(holder.map(|_| tree.birth(edge.holder, places)));
         }

@@ -25,6 +25,18 @@ pub enum Reached {
     Deallocator,
 }
 
+/// False for most calls, for which [`between`] would find nothing.
+pub fn are_possible(places: &Places<'_>, caller: u32, callee: Reached) -> bool {
+    let caller = places.get(caller);
+    match (caller.target, callee) {
+        (Target::Unknown, _) => false,
+        (Target::Local(offset), Reached::Place(callee)) => {
+            places.get(callee).function != caller.address.map(|at| Address { offset, ..at })
+        }
+        _ => true,
+    }
+}
+
 /// The places of the jumps, outermost first, that lead from the call at `caller` to `callee`.
 pub fn between(places: &mut Places<'_>, caller: u32, callee: Reached) -> Vec<u32> {
     search(places, caller, callee).unwrap_or_default()
@@ -72,7 +84,7 @@ fn search(places: &mut Places<'_>, caller: u32, callee: Reached) -> Option<Vec<u
             }
             continue;
         }
-        for (offset, target) in places.code(module)?.tail_calls(offset) {
+        for &(offset, target) in places.tail_calls(Address { module, offset })? {
             let jump = (Address { module, offset }, target);
             pending.push_back((module, target, [&jumps[..], &[jump]].concat()));
         }

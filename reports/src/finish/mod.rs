@@ -45,7 +45,7 @@ pub fn finish(mut recording: Recording, written: Option<SystemTime>) -> Result<R
     let mut unsettled = Vec::new();
 
     for (records, loaded) in recording.processes.iter_mut().zip(&loaded) {
-        let mut tree = Tree::new(&mut records.contexts, loaded, &mut places);
+        let mut tree = Tree::new(std::mem::take(&mut records.contexts), loaded, &mut places);
         let (cohorts, fates) =
             cohorts::gather(records, &mut tree, &mut places, &globals, &mut names)?;
         let recorded = records.process;
@@ -77,6 +77,15 @@ pub fn finish(mut recording: Recording, written: Option<SystemTime>) -> Result<R
         processes.push(process);
     }
 
+    let missed = [
+        diversions::missed(&diversions, &modules),
+        unrecorded(&recording),
+    ]
+    .concat();
+    let (collected, lost_processes) = (diversions::collected(&recording), recording.lost_processes);
+    // What follows can use its memory.
+    drop(recording);
+
     let sizes = sizes::origins(&processes, &mut places);
     let spans = unsettled
         .iter()
@@ -102,18 +111,14 @@ pub fn finish(mut recording: Recording, written: Option<SystemTime>) -> Result<R
     allocators::name_callees(&processes, &places, &mut named, &mut names);
     let mut run = Run {
         launch: None,
-        lost_processes: recording.lost_processes,
+        lost_processes,
         names: names.into_values(),
         modules: modules.describe(|id| source.unreadable.contains(&id)),
         places: named,
         processes,
         sources: Vec::new(),
-        collected: diversions::collected(&recording),
-        missed: [
-            diversions::missed(&diversions, &modules),
-            unrecorded(&recording),
-        ]
-        .concat(),
+        collected,
+        missed,
     };
     run.sources = excerpts::excerpts(&run, &modules);
     Ok(run)

@@ -7,7 +7,7 @@ use crate::symbols::Target;
 use rustc_hash::FxHashMap;
 
 /// An address in a module of the run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Address {
     pub module: u32,
     pub offset: u64,
@@ -20,6 +20,8 @@ pub struct Located<'a> {
     pub address: Option<Address>,
     /// The start of the machine function around it.
     pub function: Option<Address>,
+    /// That function's length.
+    pub function_bytes: u64,
     /// Where the call or jump before it leads.
     pub target: Target<'a>,
     pub is_jump: bool,
@@ -28,6 +30,7 @@ pub struct Located<'a> {
 pub struct Places<'a> {
     pub modules: &'a Modules,
     code: FxHashMap<u32, Code<'a>>,
+    tail_calls: FxHashMap<Address, Vec<(u64, Target<'a>)>>,
     ids: FxHashMap<Option<Address>, u32>,
     all: Vec<Located<'a>>,
     /// The arguments that set the size, for each diverted entry by its address and by its symbol.
@@ -40,6 +43,7 @@ impl<'a> Places<'a> {
         Places {
             modules,
             code: FxHashMap::default(),
+            tail_calls: FxHashMap::default(),
             ids: FxHashMap::default(),
             all: Vec::new(),
             entries: FxHashMap::default(),
@@ -78,6 +82,15 @@ impl<'a> Places<'a> {
         Some(self.code.entry(module).or_insert_with(|| Code::new(image)))
     }
 
+    /// The jumps that end a function: the offset after each, and where it leads.
+    pub fn tail_calls(&mut self, function: Address) -> Option<&[(u64, Target<'a>)]> {
+        if !self.tail_calls.contains_key(&function) {
+            let jumps = self.code(function.module)?.tail_calls(function.offset);
+            self.tail_calls.insert(function, jumps);
+        }
+        Some(&self.tail_calls[&function])
+    }
+
     /// The place at a return address.
     pub fn after_call(&mut self, address: Option<Address>) -> u32 {
         if let Some(&id) = self.ids.get(&address) {
@@ -96,19 +109,18 @@ impl<'a> Places<'a> {
     }
 
     fn add(&mut self, address: Option<Address>, target: Target<'a>, is_jump: bool) -> u32 {
-        let function = address.and_then(|Address { module, offset }| {
-            let range = self
-                .modules
-                .image(module)?
-                .function(offset.checked_sub(1)?)?;
-            Some(Address {
-                module,
-                offset: range.start,
-            })
+        let range = address.and_then(|at| {
+            self.modules
+                .image(at.module)?
+                .function(at.offset.checked_sub(1)?)
         });
         self.all.push(Located {
             address,
-            function,
+            function: (address.zip(range.as_ref())).map(|(at, range)| Address {
+                offset: range.start,
+                ..at
+            }),
+            function_bytes: range.map_or(0, |range| range.end - range.start),
             target,
             is_jump,
         });

@@ -107,7 +107,7 @@ fn report(flags: &str, then: &str, recorded: SystemTime) -> Report {
             "",
         );
     }
-    let profile = Profile::from_bytes(&file(&[chunk]), Some(recorded)).unwrap();
+    let profile = Profile::from_bytes(file(&[chunk]), Some(recorded)).unwrap();
     analyse(&[profile], &Options::default()).unwrap()
 }
 

@@ -13,9 +13,8 @@ const MOST_RETURNS: usize = 16;
 pub struct Tree<'a> {
     loaded: &'a Loaded,
     contexts: Vec<Context>,
+    /// In the order of their ids.
     frames: Vec<Frame>,
-    /// From a recorded id to an index into `frames`.
-    ids: FxHashMap<u32, u32>,
     /// The jumps between two places, which are none for most pairs.
     bridges: FxHashMap<(u32, Reached), Vec<u32>>,
     /// The context of a jump, by its parent and place.
@@ -48,7 +47,7 @@ pub struct HomeFrame {
 
 impl<'a> Tree<'a> {
     pub fn new(
-        recorded: &mut [format::Context],
+        mut recorded: Vec<format::Context>,
         loaded: &'a Loaded,
         places: &mut Places<'_>,
     ) -> Self {
@@ -57,7 +56,6 @@ impl<'a> Tree<'a> {
             loaded,
             contexts: Vec::with_capacity(recorded.len()),
             frames: Vec::with_capacity(recorded.len()),
-            ids: FxHashMap::with_capacity_and_hasher(recorded.len(), Default::default()),
             bridges: FxHashMap::default(),
             jumps: FxHashMap::default(),
         };
@@ -76,7 +74,7 @@ impl<'a> Tree<'a> {
 
     fn add(&mut self, recorded: &format::Context, places: &mut Places<'_>) {
         let index = self.frames.len() as u32;
-        let parent_index = self.ids.get(&recorded.parent).copied();
+        let parent_index = self.index(recorded.parent);
         let parent = parent_index.map(|parent| self.frames[parent as usize]);
         let shim_above = parent.filter(|parent| parent.is_shim);
         let gap = recorded.gap != 0 || shim_above.is_some_and(|shim| shim.gap);
@@ -121,7 +119,6 @@ impl<'a> Tree<'a> {
             gap,
             cut,
         });
-        self.ids.insert(recorded.id, index);
     }
 
     fn push(&mut self, context: Context) -> u32 {
@@ -132,6 +129,9 @@ impl<'a> Tree<'a> {
     /// Adds the jumps between a context and the place that it called. Returns the innermost.
     fn bridge(&mut self, mut context: u32, callee: Reached, places: &mut Places<'_>) -> u32 {
         let caller = self.place(context);
+        if !jumps::are_possible(places, caller, callee) {
+            return context;
+        }
         let bridge = self.bridges.entry((caller, callee));
         for &place in &*bridge.or_insert_with(|| jumps::between(places, caller, callee)) {
             context = *self.jumps.entry((context, place)).or_insert_with(|| {
@@ -151,8 +151,19 @@ impl<'a> Tree<'a> {
         self.contexts[context as usize].place
     }
 
+    /// Where a recorded context is in `frames`.
+    fn index(&self, id: u32) -> Option<u32> {
+        // Ids count from 1, and few recordings lack any.
+        let usual = id.checked_sub(1)?;
+        if (self.frames.get(usual as usize)).is_some_and(|frame| frame.id == id) {
+            return Some(usual);
+        }
+        let found = self.frames.binary_search_by_key(&id, |frame| frame.id);
+        found.ok().map(|index| index as u32)
+    }
+
     fn frame(&self, id: u32) -> Option<Frame> {
-        Some(self.frames[*self.ids.get(&id)? as usize])
+        Some(self.frames[self.index(id)? as usize])
     }
 
     /// What became of a recorded context.

@@ -47,13 +47,11 @@ pub fn is_short_recording(bytes: &[u8]) -> bool {
 pub fn encode(run: &Run, mut writer: impl Write) -> io::Result<()> {
     writer.write_all(&MAGIC)?;
     writer.write_all(&VERSION.to_le_bytes())?;
-    let mut encoder = zstd::Encoder::new(writer, COMPRESSION_LEVEL)?;
-    encoder.include_checksum(true)?;
-    encoder.write_all(
-        &postcard::to_stdvec(&(run, &run.sources, &run.missed, &run.collected))
-            .map_err(io::Error::other)?,
-    )?;
-    encoder.finish()?.flush()
+    let tables = postcard::to_stdvec(&(run, &run.sources, &run.missed, &run.collected));
+    let mut compressor = zstd::bulk::Compressor::new(COMPRESSION_LEVEL)?;
+    compressor.include_checksum(true)?;
+    writer.write_all(&compressor.compress(&tables.map_err(io::Error::other)?)?)?;
+    writer.flush()
 }
 
 pub fn decode(bytes: &[u8]) -> Result<Run, Defect> {

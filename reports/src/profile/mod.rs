@@ -58,7 +58,7 @@ impl Profile {
             std::thread::sleep(Duration::from_millis(20));
             (bytes, written) = load()?;
         }
-        Profile::from_bytes(&bytes, written).map_err(|defect| Error::Unusable {
+        Profile::from_bytes(bytes, written).map_err(|defect| Error::Unusable {
             path: path.into(),
             defect,
         })
@@ -75,10 +75,17 @@ impl Profile {
     }
 
     /// `written` is when the bytes last changed: a module that is newer is not the one that ran.
-    pub(crate) fn from_bytes(bytes: &[u8], written: Option<SystemTime>) -> Result<Profile, Defect> {
-        let run = match file::Kind::of(bytes)? {
-            file::Kind::Profile => file::decode(bytes)?,
-            file::Kind::Recording => finish::finish(Recording::parse(bytes)?, written)?,
+    pub(crate) fn from_bytes(
+        bytes: Vec<u8>,
+        written: Option<SystemTime>,
+    ) -> Result<Profile, Defect> {
+        let run = match file::Kind::of(&bytes)? {
+            file::Kind::Profile => file::decode(&bytes)?,
+            file::Kind::Recording => {
+                let recording = Recording::parse(&bytes)?;
+                drop(bytes);
+                finish::finish(recording, written)?
+            }
         };
         validate(&run)?;
         Ok(Profile(run))

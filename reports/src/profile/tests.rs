@@ -83,7 +83,7 @@ fn sample() -> Vec<u8> {
 }
 
 fn open(bytes: &[u8]) -> Result<Profile, Defect> {
-    Profile::from_bytes(bytes, None)
+    Profile::from_bytes(bytes.to_vec(), None)
 }
 
 fn saved(profile: &Profile) -> Vec<u8> {

@@ -14,6 +14,9 @@ use zerocopy::FromBytes;
 /// How far into a chunk its first record's struct lies.
 const BODY: usize = size_of::<ChunkHeader>() + size_of::<RecordHeader>();
 
+/// Growing would copy the rest, but a longer file is likely to be mostly trace.
+const MOST_RESERVED: u64 = 16 << 20;
+
 /// By lane, and then by number.
 type Lanes = BTreeMap<u64, BTreeMap<u32, Block>>;
 
@@ -30,6 +33,9 @@ pub fn split(file: &mut (impl Read + Seek)) -> io::Result<Split> {
     let length = file.seek(SeekFrom::End(0))?;
     file.rewind()?;
     let mut split = Split::default();
+    split
+        .rest
+        .reserve(length.min(MOST_RESERVED) as usize + PAGE);
     // From an offset in the file to one in the rest, for each process's first chunk.
     let mut keys = FxHashMap::default();
     let mut dropped = 0;
