@@ -182,18 +182,27 @@ impl Emitter {
         self.move_stack(RED_ZONE as isize);
     }
 
-    /// Pushes the six arithmetic flags, through `rax`, which is lost.
-    pub fn push_flags(&mut self) {
+    /// Copies the six arithmetic flags to `rax`.
+    pub fn flags_to_rax(&mut self) {
         self.plain(Code::Lahf);
         self.put(Instruction::with1(Code::Seto_rm8, Register::AL));
+    }
+
+    /// Undoes [`Self::flags_to_rax`]: adding 127 overflows exactly if `seto` gave 1.
+    pub fn flags_from_rax(&mut self) {
+        self.put(Instruction::with2(Code::Add_AL_imm8, Register::AL, 127));
+        self.plain(Code::Sahf);
+    }
+
+    /// Pushes those flags, through `rax`, which is lost.
+    pub fn push_flags(&mut self) {
+        self.flags_to_rax();
         self.push(Register::RAX);
     }
 
-    /// Undoes [`Self::push_flags`]: adding 127 overflows exactly if `seto` gave 1.
     pub fn pop_flags(&mut self) {
         self.pop(Register::RAX);
-        self.put(Instruction::with2(Code::Add_AL_imm8, Register::AL, 127));
-        self.plain(Code::Sahf);
+        self.flags_from_rax();
     }
 
     /// A branch with a 32-bit displacement, or a short one to a target that is near enough.

@@ -2,6 +2,7 @@
 //! marked return is mispredicted, so each further branch here is paid for in full.
 
 use super::emit::{Emitter, at};
+use super::hooks::Flags;
 use crate::frames::site::facts;
 use crate::frames::stack::{Frame, Stack};
 use iced_x86::Register::{RAX, RCX, RSP};
@@ -9,16 +10,25 @@ use iced_x86::{Code, Instruction};
 use std::mem::offset_of;
 
 /// The most bytes that [`emit`] takes.
-pub const SIZE: usize = 78;
+pub fn size(flags: Flags) -> usize {
+    match flags {
+        Flags::Dead => 78,
+        Flags::Live => 78 + 25,
+    }
+}
 
 /// Goes on to `target` if the frame that has returned is the innermost, and not the last; else falls
-/// through. It changes the flags.
-pub fn emit(emitter: &mut Emitter, target: usize) {
+/// through.
+pub fn emit(emitter: &mut Emitter, target: usize, flags: Flags) {
     let top = at(RAX, offset_of!(Stack, top) as isize);
     let frame = |offset: usize| at(RCX, offset as isize);
     // Signals spare the red zone, and the frame that had it has ended.
-    let saved_rcx = at(RSP, -8);
+    let (saved_rcx, saved_flags) = (at(RSP, -8), at(RSP, -16));
     let restore = |emitter: &mut Emitter| {
+        if flags == Flags::Live {
+            emitter.load(RAX, saved_flags);
+            emitter.flags_from_rax();
+        }
         emitter.load(RCX, saved_rcx);
         emitter.pop(RAX);
     };
@@ -26,6 +36,10 @@ pub fn emit(emitter: &mut Emitter, target: usize) {
     // This leaves `rsp` at the frame's slot.
     emitter.push(RAX);
     emitter.store(saved_rcx, RCX);
+    if flags == Flags::Live {
+        emitter.flags_to_rax();
+        emitter.store(saved_flags, RAX);
+    }
     emitter.load_shadow_stack(RAX);
     let lost = emitter.forward(Code::Je_rel8_64);
     emitter.load(RCX, top);

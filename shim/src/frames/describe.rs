@@ -4,7 +4,7 @@ use super::handing_up::hands_up;
 use super::rule::Rule;
 use super::site::{ReturnSite, UNKNOWN};
 use crate::code::emit::{NEAR_JUMP, RETURN_MARKER};
-use crate::code::hooks::{Flags, Hook};
+use crate::code::hooks::Hook;
 use crate::code::{area, quick_return};
 use crate::modules::Module;
 use crate::modules::cfi::{self, Exit};
@@ -103,12 +103,12 @@ fn borrowed_return(program: &mut Program, module: usize, address: usize) -> Retu
 /// goes on to its own site, whatever the hook makes of it.
 fn stub(module: &mut Module, original: usize, target: usize) -> Option<usize> {
     let flags = stores::flags(&module.path_from(original).collect::<Vec<_>>());
-    let pops = !status::counting() && flags == Flags::Dead;
-    let size = RETURN_MARKER + 2 * NEAR_JUMP + if pops { quick_return::SIZE } else { 0 };
+    let pops = !status::counting();
+    let size = RETURN_MARKER + 2 * NEAR_JUMP + usize::from(pops) * quick_return::size(flags);
     module.area.as_mut()?.stub(size, |emitter, area| {
         emitter.return_marker(original);
         if pops {
-            quick_return::emit(emitter, target);
+            quick_return::emit(emitter, target, flags);
         }
         emitter.call(area.hook(Hook::Return(flags)));
         emitter.jump(target);
