@@ -3,7 +3,7 @@
 use super::graph::Graph;
 use super::lower::Lowering;
 use super::reader::Code;
-use super::step::{Callee, Flow, Step};
+use super::step::{Callee, Flow, Registers, Step};
 use crate::symbols::Image;
 use iced_x86::{FlowControl, Instruction, Mnemonic, OpKind, Register};
 use rustc_hash::FxHashSet;
@@ -48,13 +48,13 @@ impl Code<'_> {
             let flow = match control {
                 FlowControl::Call | FlowControl::IndirectCall => {
                     let target = self.target(instruction);
-                    let (callee, returns) = self.callee(target);
+                    let (callee, returns) = self.resolve(instruction, target);
                     Flow::Call { callee, returns }
                 }
                 _ if leaves(image, &instructions[..=index], ranges) => {
                     let target = self.target(instruction);
                     Flow::TailCall {
-                        callee: self.callee(target).0,
+                        callee: self.resolve(instruction, target).0,
                         conditional,
                     }
                 }
@@ -120,17 +120,17 @@ impl Code<'_> {
 
     /// Optimised Rust loads a callee before a loop, into a register that calls preserve.
     fn name_hoisted_calls(&mut self, instructions: &[Instruction], graph: &mut Graph) {
-        use Register::{R12, R13, R14, R15, RBP, RBX};
         for (index, call) in instructions.iter().enumerate() {
             let register = call.op0_register();
             if let Flow::Call { returns, .. } = graph.steps[index].flow
-                && matches!(register, RBX | RBP | R12 | R13 | R14 | R15)
+                && register.is_gpr64()
+                && Registers::PRESERVED.has(register.number() as u8)
                 && let writers = graph.writers(index, register.number() as u8)
                 && let mut entries = writers.iter().map(|&it| table_entry(&instructions[it]))
                 && let Some(Some(entry)) = entries.next()
                 && entries.all(|other| other == Some(entry))
             {
-                let (callee, _) = self.callee(self.image.through(entry));
+                let (callee, _) = self.resolve(call, self.image.through(entry));
                 graph.steps[index].flow = Flow::Call { callee, returns };
             }
         }
@@ -155,7 +155,7 @@ impl Code<'_> {
                 .find(|it| it.op0_register().full_register() == call.op0_register())
                 .and_then(table_entry);
             if let Some(entry) = load {
-                let (callee, returns) = self.callee(self.image.through(entry));
+                let (callee, returns) = self.resolve(call, self.image.through(entry));
                 steps[index].flow = Flow::Call { callee, returns };
             }
         }

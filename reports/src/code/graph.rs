@@ -11,8 +11,8 @@ pub struct Graph {
     forward: Vec<(usize, usize)>,
     /// The same edges, as ordered pairs of target and source.
     backward: Vec<(usize, usize)>,
-    /// The lowest stack slot whose address the function takes.
-    lowest_lent: i64,
+    /// The stack slots whose addresses the function takes, in order.
+    lent: Vec<i64>,
 }
 
 impl Graph {
@@ -34,22 +34,30 @@ impl Graph {
             .iter()
             .filter_map(|step| step.write)
             .flat_map(|write| write.inputs);
-        let lowest_lent = inputs.fold(i64::MAX, |lowest, input| match input {
-            Some(Input::Address(slot)) => lowest.min(slot),
-            _ => lowest,
+        let slots = inputs.filter_map(|input| match input {
+            Some(Input::Address(slot)) => Some(slot),
+            _ => None,
         });
+        let mut lent: Vec<_> = slots.collect();
+        lent.sort_unstable();
         Graph {
             steps,
             forward,
             backward,
-            lowest_lent,
+            lent,
         }
     }
 
     /// Whether other functions could write a cell. A slot that no pointer reaches is as private as
     /// a register.
     pub fn is_addressable(&self, cell: Cell) -> bool {
-        matches!(cell, Cell::Slot(slot) if slot >= self.lowest_lent)
+        matches!(cell, Cell::Slot(slot) if self.lent.first().is_some_and(|&it| it <= slot))
+    }
+
+    /// Where the next variable or field whose address is taken starts, after the one at `slot`.
+    pub fn next_lent(&self, slot: i64) -> i64 {
+        let next = self.lent.partition_point(|&it| it <= slot);
+        self.lent.get(next).copied().unwrap_or(i64::MAX)
     }
 
     /// The call or jump that ends at `place`.
@@ -102,6 +110,17 @@ impl Graph {
         reached
     }
 
+    /// Whether a path from the first step leads to a goal, with only `passable` steps before it.
+    pub fn reaches_from_entry(
+        &self,
+        passable: impl Fn(usize) -> bool,
+        is_goal: impl Fn(usize) -> bool,
+    ) -> bool {
+        let entry = (0..self.steps.len()).take(1);
+        let reached = self.after(entry.filter(|&step| passable(step)), &passable);
+        (0..reached.len()).any(|step| (step == 0 || reached[step]) && is_goal(step))
+    }
+
     /// The steps whose result a register that calls preserve may hold just before a step.
     pub fn writers(&self, before: usize, register: Register) -> Vec<usize> {
         let (mut writers, mut pending) = (Vec::new(), vec![before]);
@@ -120,39 +139,63 @@ impl Graph {
         writers
     }
 
+    /// What a step stores to the stack through a register that points there.
+    pub fn stack_store(&self, step: usize) -> Option<Write> {
+        let (base, write) = self.steps[step].store?;
+        let Cell::Slot(offset) = write.to else {
+            return None;
+        };
+        Some(Write {
+            to: Cell::Slot(self.stack_address(step, base)?.wrapping_add(offset)),
+            ..write
+        })
+    }
+
     /// The stack slot that a register points to just before a step, if all paths agree.
     pub fn stack_address(&self, before: usize, register: Register) -> Option<i64> {
-        let mut found = None;
-        let mut pending = vec![(before, register)];
+        let mut sources = self.sources(before, register);
+        let first = sources.next()??;
+        sources.all(|it| it == Some(first)).then_some(first)
+    }
+
+    /// The stack slots that it points to on any path.
+    pub fn stack_addresses(&self, before: usize, register: Register) -> impl Iterator<Item = i64> {
+        self.sources(before, register).flatten()
+    }
+
+    /// Follows a register back through copies and spills. Each source is the address of a stack
+    /// slot, or `None` for anything else.
+    fn sources(&self, before: usize, register: Register) -> impl Iterator<Item = Option<i64>> {
+        let earlier = |step, cell| self.predecessors(step).map(move |step| (step, cell));
+        let mut pending: Vec<_> = earlier(before, Cell::Register(register)).collect();
         let mut seen = FxHashSet::default();
-        while let Some((before, register)) = pending.pop() {
-            for index in self
-                .predecessors(before)
-                .filter(|&index| seen.insert((index, register)))
-            {
+        std::iter::from_fn(move || {
+            while let Some((index, cell)) = pending.pop() {
+                if !seen.insert((index, cell)) {
+                    continue;
+                }
                 let step = &self.steps[index];
-                match step
-                    .write
-                    .filter(|write| write.to == Cell::Register(register))
-                {
+                let is_lost = matches!(cell, Cell::Register(register) if step.clobbers.has(register)
+                    || step.callee().is_some() && !Registers::PRESERVED.has(register));
+                match step.write.filter(|write| write.covers(cell).is_some()) {
                     Some(Write {
                         inputs: [Some(Input::Address(slot)), None],
                         ..
-                    }) if *found.get_or_insert(slot) == slot => {}
+                    }) => return Some(Some(slot)),
                     Some(Write {
-                        inputs: [Some(Input::Cell(Cell::Register(from))), None],
+                        inputs: [Some(Input::Cell(from)), None],
                         is_copy: true,
+                        bytes: 8,
                         ..
-                    }) => pending.push((index, from)),
-                    None if step.callee().is_some() && Registers::ARGUMENTS.has(register) => {
-                        return None;
+                    }) => {
+                        pending.extend(earlier(index, from));
                     }
-                    None if !step.clobbers.has(register) => pending.push((index, register)),
-                    _ => return None,
+                    None if !is_lost => pending.extend(earlier(index, cell)),
+                    _ => return Some(None),
                 }
             }
-        }
-        found
+            None
+        })
     }
 }
 
@@ -229,6 +272,9 @@ pub mod sketch {
                 flow,
                 write,
                 store: None,
+                sends: None,
+                uses: Registers::default(),
+                is_arithmetic: false,
                 clobbers: Registers::default(),
             }
         });

@@ -1,6 +1,8 @@
 //! Works out which value an x86-64 instruction writes, and from what.
 
-use super::step::{Cell, FIRST_VECTOR, Flow, Input, REACH_BYTES, Register, Registers, Step, Write};
+use super::step::{
+    Cell, FIRST_VECTOR, Flow, Input, RDI, REACH_BYTES, RSI, Register, Registers, Step, Write,
+};
 use iced_x86::{Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind, Register as X86};
 
 /// Keeps slots named from the frame pointer apart from those named from the stack pointer.
@@ -35,15 +37,20 @@ impl<F: Fn(u64) -> bool> Lowering<F> {
         } else {
             OpAccess::None
         };
-        let clobbers = (info.used_registers().iter())
-            .filter(|used| writes(used.access()))
-            .filter_map(|used| number(used.register()))
-            .fold(Registers::default(), Registers::with);
+        let [clobbers, uses] = [writes, reads].map(|is_wanted| {
+            (info.used_registers().iter())
+                .filter(|used| is_wanted(used.access()))
+                .filter_map(|used| number(used.register()))
+                .fold(Registers::default(), Registers::with)
+        });
         let target = writes(access).then(|| self.target(instruction)).flatten();
         let (mut write, mut store) = (None, None);
         match target.map(|(base, to)| (base, self.write(instruction, to, access))) {
             Some((Some(base), written)) => store = Some((base, written)),
             direct => write = direct.map(|it| it.1),
+        }
+        if is_block_copy(instruction) {
+            store = Some((RDI, unknown(Cell::Slot(0), u8::MAX)));
         }
         Step {
             address: instruction.ip(),
@@ -51,8 +58,20 @@ impl<F: Fn(u64) -> bool> Lowering<F> {
             flow,
             write,
             store,
+            sends: writes(access).then(|| self.sent(instruction)).flatten(),
+            is_arithmetic: is_arithmetic(instruction),
+            uses,
             clobbers,
         }
+    }
+
+    fn sent(&self, store: &Instruction) -> Option<Register> {
+        if is_block_copy(store) {
+            return Some(RSI);
+        }
+        let is_word = store.op0_kind() == OpKind::Memory && store.memory_size().size() >= 8;
+        let is_sent = is_word && self.slot(store).is_none() && !is_arithmetic(store);
+        number(store.op1_register()).filter(|_| is_sent)
     }
 
     /// What the first operand names, and the register that this is relative to, if any.
@@ -72,13 +91,7 @@ impl<F: Fn(u64) -> bool> Lowering<F> {
         use Mnemonic::*;
         // A store to an array may change any of its elements.
         if matches!(to, Cell::Slot(_)) && instruction.memory_index() != X86::None {
-            return Write {
-                to,
-                bytes: REACH_BYTES,
-                inputs: [Some(Input::Opaque), None],
-                offset: None,
-                is_copy: false,
-            };
+            return unknown(to, REACH_BYTES);
         }
         let bytes = match to {
             Cell::Register(_) => instruction.op0_register().size(),
@@ -170,6 +183,36 @@ impl<F: Fn(u64) -> bool> Lowering<F> {
     }
 }
 
+fn unknown(to: Cell, bytes: u8) -> Write {
+    Write {
+        to,
+        bytes,
+        inputs: [Some(Input::Opaque), None],
+        offset: None,
+        is_copy: false,
+    }
+}
+
+/// Whether it is a `movs`, which copies from where `rsi` points to where `rdi` does.
+fn is_block_copy(instruction: &Instruction) -> bool {
+    [instruction.op0_kind(), instruction.op1_kind()] == [OpKind::MemoryESRDI, OpKind::MemorySegRSI]
+}
+
+/// Adding a constant is not, since that leads from an object to its fields and back.
+fn is_arithmetic(instruction: &Instruction) -> bool {
+    use Mnemonic::*;
+    match instruction.mnemonic() {
+        Add | Sub => instruction.try_immediate(1).is_err(),
+        Lea => instruction.memory_index() != X86::None,
+        Adc | Sbb | Imul | Mul | Shl | Shr | Sar | Xadd | Paddd | Paddq | Vpaddd | Vpaddq => true,
+        _ => false,
+    }
+}
+
+fn reads(access: OpAccess) -> bool {
+    access != OpAccess::Write
+}
+
 fn writes(access: OpAccess) -> bool {
     use OpAccess::*;
     matches!(access, Write | CondWrite | ReadWrite | ReadCondWrite)
@@ -187,7 +230,7 @@ fn number(register: X86) -> Option<Register> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::step::{RAX, RDI};
+    use super::super::step::RAX;
     use super::*;
     use iced_x86::Decoder;
 

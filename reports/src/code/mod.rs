@@ -1,6 +1,8 @@
 //! What machine code shows that a recording cannot: the functions that ended in a jump, where a
 //! size comes from, and whether a birth and a death lie in one inlined call.
 
+mod effects;
+mod escape;
 mod flow;
 mod graph;
 mod known;
@@ -12,6 +14,7 @@ mod same_call;
 mod size;
 mod step;
 
+pub use effects::Effects;
 pub use graph::Graph;
 pub use known::{callee, size_arguments};
 pub use reader::Code;

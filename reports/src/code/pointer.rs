@@ -3,16 +3,21 @@
 //! To pass from one inlined call to the next, an object must be held by something that outlives
 //! the first: a global, memory behind a parameter, or a variable of the function around it. So if
 //! every way in which the pointer can reach the `free` starts within the call, it is this call's.
+//! Where the trace passes through memory or code that it cannot see into, that is only likely, and
+//! the object must also be shown [not to escape](super::escape).
 
+use super::effects::Stores;
+use super::escape::may_escape;
 use super::same_call::{InlinedCall, Proof};
-use super::step::{Callee, Cell, Flow, Input, RAX, RDI, REACH_BYTES, Registers, Write};
+use super::step::{Callee, Cell, Flow, Input, RAX, RDI, REACH_BYTES, Register, Registers, Write};
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::rc::Rc;
 
 /// Beyond this many questions the answer is no.
 const BUDGET: usize = 200_000;
 /// The words of a container that are traced. The call has set it up if it has set most of them: one
 /// may be padding or a capacity from elsewhere, and emptying a container sets only one.
-const CONTAINER_WORDS: [i64; 3] = [0, 8, 16];
+pub const CONTAINER_WORDS: [i64; 3] = [0, 8, 16];
 /// Containers are not looked for in more than this many places.
 const MOST_CONTAINERS: usize = 64;
 
@@ -44,25 +49,39 @@ impl Question {
     }
 }
 
-struct Trace<'a> {
-    call: &'a InlinedCall<'a>,
-    birth: usize,
+/// The least certain thing that a trace has relied on.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Basis {
+    /// The pointer is an allocator's result, and was followed all the way.
+    Allocator,
+    /// It is part of a value that the library made, perhaps out of an argument.
+    Library,
+    /// It comes from the heap or from another function, or lay where one could replace it.
+    Unseen,
+}
+
+pub struct Trace<'a> {
+    pub call: &'a InlinedCall<'a>,
+    pub birth: usize,
+    /// The cells that were found to hold only what the call put there, each before a step.
+    pub cells: FxHashSet<(usize, Cell)>,
+    /// The slots whose addresses the call stores, once they are needed.
+    addresses: Option<Vec<i64>>,
+    basis: Basis,
     looped: bool,
     pending: Vec<Question>,
     asked: usize,
     /// Whether the call has set up the container at a slot by the time of a step.
     containers: FxHashMap<(usize, i64), bool>,
-    /// The stack slots that each call's arguments point to.
-    lent: FxHashMap<usize, Vec<i64>>,
-    /// The stack slot that each store's base register points to.
-    bases: FxHashMap<usize, Option<i64>>,
+    lent: FxHashMap<usize, Rc<[(Register, i64)]>>,
+    stores: FxHashMap<usize, Option<Write>>,
     /// The birth returned a traced value, or was lent a traced slot.
     met_birth: bool,
     /// Some other call was lent a traced slot, and may have put anything there.
     is_exposed: bool,
-    /// That call was of an unknown function. A loop that fills a container lends it to the library
+    /// Those of such calls that are of unknown functions. A loop that fills a container lends it to the library
     /// at each turn, which is no sign of a swap.
-    is_given_out: bool,
+    given_out: FxHashSet<usize>,
 }
 
 /// Whether the first argument of `death` holds only what the same inlined call made. `looped` says
@@ -83,26 +102,75 @@ pub fn trace_pointer(call: &InlinedCall<'_>, birth: usize, death: usize, looped:
         asked: 0,
         containers: FxHashMap::default(),
         lent: FxHashMap::default(),
-        bases: FxHashMap::default(),
+        addresses: None,
+        cells: FxHashSet::default(),
+        basis: Basis::Allocator,
+        stores: FxHashMap::default(),
         met_birth: false,
         is_exposed: false,
-        is_given_out: false,
+        given_out: FxHashSet::default(),
     };
     if !trace.holds(first) {
         return Proof::None;
     }
     // An unknown function may keep its argument, and free what an earlier call gave it.
     let is_unknown = call.graph.steps[death].callee() == Some(Callee::Other);
-    if !is_unknown && !trace.is_given_out && (looped || !trace.is_exposed) {
+    let proof = if !is_unknown && trace.given_out.is_empty() && (looped || !trace.is_exposed) {
         Proof::All
     } else if trace.met_birth && !(is_unknown && call.bypasses(birth, death)) {
         Proof::WithoutSecondBirth
     } else {
-        Proof::None
+        return Proof::None;
+    };
+    if trace.is_exposed || !frees_only_it {
+        trace.basis = Basis::Unseen;
+    }
+    match trace.may_be_older() {
+        true => Proof::None,
+        false => proof,
     }
 }
 
 impl Trace<'_> {
+    /// Whether what the trace has relied on could hide an object of an earlier call.
+    fn may_be_older(&mut self) -> bool {
+        match self.basis {
+            Basis::Allocator => false,
+            Basis::Library => may_escape(self, false),
+            Basis::Unseen => self.calls_a_keeper() || may_escape(self, true),
+        }
+    }
+
+    /// Whether a function that runs after the birth could store the object out of sight.
+    fn calls_a_keeper(&self) -> bool {
+        let call = self.call;
+        let within = call.rest_after(self.birth);
+        let is_call =
+            |step: usize| call.contains(step) && call.graph.steps[step].callee().is_some();
+        let mut calls =
+            (0..within.len()).filter(|&step| within[step] && step != self.birth && is_call(step));
+        calls.any(|step| {
+            let effect = call.effect(step);
+            match effect.stores {
+                Stores::Nowhere => false,
+                Stores::InArguments => effect.receiver.is_none() && self.given_out.contains(&step),
+                Stores::Anywhere => true,
+            }
+        })
+    }
+
+    /// Takes the word of a call that what it makes is new.
+    fn rely_on(&mut self, step: usize) {
+        let effect = self.call.effect(step);
+        self.basis = self
+            .basis
+            .max(match (effect.is_library, effect.always_allocates) {
+                (true, _) => Basis::Library,
+                (false, true) => Basis::Allocator,
+                (false, false) => Basis::Unseen,
+            });
+    }
+
     /// Whether the value comes from within the call on every path.
     fn holds(&mut self, question: Question) -> bool {
         let call = self.call;
@@ -119,6 +187,8 @@ impl Trace<'_> {
             }
         }
         self.pending = outer;
+        let cells = seen.into_iter().filter(|it| holds && !it.outside);
+        self.cells.extend(cells.map(|it| (it.before, it.cell)));
         holds
     }
 
@@ -166,22 +236,32 @@ impl Trace<'_> {
                             .stack_address(index, RDI)
                             .is_some_and(is_first) =>
                     {
+                        self.rely_on(index);
                         return true;
                     }
                     Callee::Mover => return false,
-                    _ if index == self.birth => {}
+                    _ if index == self.birth => self.rely_on(index),
                     _ => {
                         self.is_exposed = true;
-                        self.is_given_out |= callee == Callee::Other;
+                        self.given_out
+                            .extend((callee == Callee::Other).then_some(index));
                     }
                 }
+            }
+            (Cell::Slot(slot), Some(_)) if self.may_be_reached(index, slot) => {
+                self.basis = Basis::Unseen;
             }
             (Cell::Register(RAX), Some(Callee::Resizer)) if !question.outside => {
                 question.cell = Cell::Register(RDI);
             }
             (Cell::Register(register), Some(callee)) if Registers::RESULTS.has(register) => {
                 self.met_birth |= index == self.birth;
-                return !question.outside && (index == self.birth || callee == Callee::Maker);
+                let is_new =
+                    index == self.birth || matches!(callee, Callee::Allocator | Callee::Maker);
+                if is_new {
+                    self.rely_on(index);
+                }
+                return !question.outside && is_new;
             }
             (Cell::Register(register), _) if step.clobbers.has(register) => return false,
             _ => {}
@@ -207,6 +287,7 @@ impl Trace<'_> {
                     .step_by(8)
                     .for_each(|lane| self.ask(question, cell, lane)),
                 Input::Through(register) => {
+                    self.basis = Basis::Unseen;
                     let reader = Some(question.before);
                     self.ask(Question { reader, ..question }, Cell::Register(register), 0);
                 }
@@ -237,35 +318,50 @@ impl Trace<'_> {
     }
 
     /// What a step stores to the stack through a register that points there.
-    fn stored(&mut self, step: usize) -> Option<Write> {
+    pub fn stored(&mut self, step: usize) -> Option<Write> {
         let graph = self.call.graph;
-        let (
-            base,
-            write @ Write {
-                to: Cell::Slot(offset),
-                ..
-            },
-        ) = graph.steps[step].store?
-        else {
-            return None;
-        };
-        let start = (*self
-            .bases
-            .entry(step)
-            .or_insert_with(|| graph.stack_address(step, base)))?;
-        Some(Write {
-            to: Cell::Slot(start.wrapping_add(offset)),
-            ..write
-        })
+        graph.steps[step].store?;
+        *(self.stores.entry(step)).or_insert_with(|| graph.stack_store(step))
+    }
+
+    /// The arguments of a call that may point into the stack, each with its slot.
+    pub fn lent(&mut self, call: usize) -> Rc<[(Register, i64)]> {
+        let slots = |it| (self.call.graph.stack_addresses(call, it)).map(move |slot| (it, slot));
+        let all = || Registers::ARGUMENTS.iter().flat_map(slots).collect();
+        Rc::clone(self.lent.entry(call).or_insert_with(all))
     }
 
     /// Whether an argument of that call points to a value that includes `slot`.
     fn is_lent(&mut self, call: usize, slot: i64) -> bool {
-        let address = |register| self.call.graph.stack_address(call, register);
-        let starts = self.lent.entry(call);
-        let starts =
-            starts.or_insert_with(|| Registers::ARGUMENTS.iter().filter_map(address).collect());
-        starts.iter().any(|&start| reaches(start, slot))
+        self.lent(call)
+            .iter()
+            .any(|&(_, start)| reaches(start, slot))
+    }
+
+    /// Whether a call that is not lent a slot could still write it: as a field of a larger value,
+    /// or through an address that was left in memory, as a closure's is.
+    fn may_be_reached(&mut self, step: usize, slot: i64) -> bool {
+        let call = self.call;
+        let lent = self.lent(step);
+        let stored = self
+            .addresses
+            .get_or_insert_with(|| call.stored_addresses());
+        let holds = |start: i64| {
+            reaches(start, slot) || (start..call.graph.next_lent(start)).contains(&slot)
+        };
+        let is_passed = |&(register, start): &(Register, i64)| {
+            start <= slot && call.effect(step).reads.has(register)
+        };
+        (lent.iter().any(is_passed) || stored.iter().copied().any(holds))
+            && call.effect(step).stores == Stores::Anywhere
+    }
+
+    /// Whether a register points, just before a step, to memory that the call made or set up.
+    pub fn is_own(&mut self, before: usize, register: Register) -> bool {
+        self.holds(Question {
+            reader: Some(before),
+            ..Question::new(before, Cell::Register(register))
+        })
     }
 }
 

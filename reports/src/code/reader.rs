@@ -15,6 +15,8 @@ pub struct Code<'a> {
     functions: FxHashMap<u64, Rc<[Instruction]>>,
     stubs: FxHashMap<u64, Target<'a>>,
     callees: FxHashMap<Target<'a>, (Callee, bool)>,
+    /// Where each call in the graphs built so far leads, by its address.
+    targets: FxHashMap<u64, Target<'a>>,
 }
 
 impl<'a> Code<'a> {
@@ -24,6 +26,7 @@ impl<'a> Code<'a> {
             functions: FxHashMap::default(),
             stubs: FxHashMap::default(),
             callees: FxHashMap::default(),
+            targets: FxHashMap::default(),
         }
     }
 
@@ -108,17 +111,37 @@ impl<'a> Code<'a> {
             .collect()
     }
 
+    /// Notes where a call leads, and says the same as [`Code::callee`].
+    pub(super) fn resolve(&mut self, call: &Instruction, target: Target<'a>) -> (Callee, bool) {
+        if target != Target::Unknown {
+            self.targets.insert(call.ip(), target);
+        }
+        self.callee(target)
+    }
+
+    pub(super) fn target_at(&self, call: u64) -> Target<'a> {
+        *self.targets.get(&call).unwrap_or(&Target::Unknown)
+    }
+
+    pub(super) fn symbol(&self, target: Target<'a>) -> Option<&'a str> {
+        match target {
+            Target::Local(start) => self.image.name(start),
+            Target::Import(name) => Some(name),
+            Target::Unknown => None,
+        }
+    }
+
     /// What sort of function that is, and whether it may return.
     pub(super) fn callee(&mut self, target: Target<'a>) -> (Callee, bool) {
         if let Some(&known) = self.callees.get(&target) {
             return known;
         }
-        let (name, returns) = match target {
-            Target::Local(start) => (self.image.name(start), self.may_return(start)),
-            Target::Import(name) => (Some(name), !known::never_returns(name)),
-            Target::Unknown => (None, true),
+        let returns = match target {
+            Target::Local(start) => self.may_return(start),
+            Target::Import(name) => !known::never_returns(name),
+            Target::Unknown => true,
         };
-        let callee = name.map(known::callee).unwrap_or_default();
+        let callee = self.symbol(target).map(known::callee).unwrap_or_default();
         *self.callees.entry(target).or_insert((callee, returns))
     }
 

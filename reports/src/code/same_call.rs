@@ -4,9 +4,10 @@
 //! stay where the source put them. So control has left the call only when it meets *foreign
 //! control*: a call, a branch or a backward jump that lies outside the call's ranges.
 
+use super::effects::Effect;
 use super::graph::Graph;
 use super::pointer::trace_pointer;
-use super::step::{Cell, Flow, Input, RAX};
+use super::step::{Cell, FIRST_VECTOR, Flow, Input, RSP};
 use std::ops::Range;
 
 /// Which objects are shown to die in the inlined call that made them.
@@ -23,11 +24,17 @@ pub struct InlinedCall<'a> {
     pub graph: &'a Graph,
     entry: u64,
     inside: Vec<bool>,
+    effects: &'a dyn Fn(usize) -> Effect,
 }
 
 impl<'a> InlinedCall<'a> {
-    /// `entry` is where the machine function starts.
-    pub fn new(graph: &'a Graph, entry: u64, ranges: &[Range<u64>]) -> InlinedCall<'a> {
+    /// `entry` is where the machine function starts. `effects` says what the call in a step does.
+    pub fn new(
+        graph: &'a Graph,
+        entry: u64,
+        ranges: &[Range<u64>],
+        effects: &'a dyn Fn(usize) -> Effect,
+    ) -> InlinedCall<'a> {
         let mut inside = vec![false; graph.steps.len()];
         let first_from = |address| graph.steps.partition_point(|step| step.address < address);
         for range in ranges.iter().filter(|range| !range.is_empty()) {
@@ -37,11 +44,49 @@ impl<'a> InlinedCall<'a> {
             graph,
             entry,
             inside,
+            effects,
         }
     }
 
     pub fn contains(&self, step: usize) -> bool {
         self.inside[step]
+    }
+
+    pub(super) fn effect(&self, step: usize) -> Effect {
+        (self.effects)(step)
+    }
+
+    /// Marks the steps that can run after this one before the call ends, and those that end it.
+    pub(super) fn rest_after(&self, start: usize) -> Vec<bool> {
+        (self.graph).after([start], |step| !self.is_foreign_control(step))
+    }
+
+    /// The stack slots whose addresses the call puts in memory, or in a vector on the way there.
+    pub(super) fn stored_addresses(&self) -> Vec<i64> {
+        let mut slots = Vec::new();
+        for index in (0..self.inside.len()).filter(|&step| self.inside[step]) {
+            let step = &self.graph.steps[index];
+            let moves = step
+                .write
+                .filter(|it| !matches!(it.to, Cell::Register(..FIRST_VECTOR)));
+            let sent = step.sends.map(|it| Input::Cell(Cell::Register(it)));
+            for input in moves
+                .into_iter()
+                .flat_map(|it| it.inputs)
+                .chain([sent])
+                .flatten()
+            {
+                match input {
+                    Input::Address(slot) => slots.push(slot),
+                    Input::Cell(Cell::Register(RSP)) => slots.push(0),
+                    Input::Cell(Cell::Register(from @ ..FIRST_VECTOR)) => {
+                        slots.extend(self.graph.stack_addresses(index, from));
+                    }
+                    _ => {}
+                }
+            }
+        }
+        slots
     }
 
     pub(super) fn is_entry(&self, step: usize) -> bool {
@@ -72,7 +117,7 @@ impl<'a> InlinedCall<'a> {
     ) -> Proof {
         let graph = self.graph;
         let stays = |step| !self.is_foreign_control(step);
-        let within = graph.after([birth], stays);
+        let within = self.rest_after(birth);
         let looped = within[birth];
         if !within[death] || is_written_first {
             return Proof::None;
@@ -93,9 +138,14 @@ impl<'a> InlinedCall<'a> {
         if traced != Proof::None {
             return traced;
         }
-        // A later call that reaches the death must pass the birth first. If that always allocates,
-        // an object from an earlier call has seen a second birth.
-        if !looped && !self.bypasses(birth, death) && self.returns_the_block(birth) {
+        // A later call that reaches the death must pass the birth first. If that always allocates in
+        // one context, an object from an earlier call has seen a second birth.
+        let effect = self.effect(birth);
+        if !looped
+            && !self.bypasses(birth, death)
+            && effect.always_allocates
+            && effect.ways_to_allocate == 1
+        {
             return Proof::WithoutSecondBirth;
         }
         Proof::None
@@ -103,7 +153,7 @@ impl<'a> InlinedCall<'a> {
 
     /// The foreign control by which the call can be left after the birth.
     fn exits(&self, birth: usize) -> impl Iterator<Item = usize> {
-        let within = (self.graph).after([birth], |step| !self.is_foreign_control(step));
+        let within = self.rest_after(birth);
         (0..within.len()).filter(move |&step| within[step] && self.is_foreign_control(step))
     }
 
@@ -127,18 +177,6 @@ impl<'a> InlinedCall<'a> {
             }
         }
         (!tail_calls.is_empty()).then_some(tail_calls)
-    }
-
-    /// Whether the call's result is kept at once, as an allocator's is. A call that grows a
-    /// container returns nothing, and need not allocate each time.
-    fn returns_the_block(&self, call: usize) -> bool {
-        let result = Cell::Register(RAX);
-        (self.graph.steps[call + 1..].iter())
-            .take_while(|step| matches!(step.flow, Flow::Next | Flow::Branch))
-            .take(12)
-            .filter_map(|step| step.write)
-            .take_while(|write| write.to != result)
-            .any(|write| write.inputs.contains(&Some(Input::Cell(result))))
     }
 }
 

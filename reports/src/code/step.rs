@@ -5,6 +5,7 @@ pub type Register = u8;
 pub const RAX: Register = 0;
 pub const RCX: Register = 1;
 pub const RDX: Register = 2;
+pub const RSP: Register = 4;
 pub const RSI: Register = 6;
 pub const RDI: Register = 7;
 pub const FIRST_VECTOR: Register = 16;
@@ -26,6 +27,8 @@ impl Registers {
 
     /// Those in which a call takes its integer arguments.
     pub const ARGUMENTS: Registers = Registers::of(&[RDI, RSI, RDX, RCX, 8, 9]);
+    /// Those that a call leaves as they were.
+    pub const PRESERVED: Registers = Registers::of(&[3, 5, 12, 13, 14, 15]);
     /// Those in which a call returns its results.
     pub const RESULTS: Registers = Registers::of(&[RAX, RDX, FIRST_VECTOR, FIRST_VECTOR + 1]);
 
@@ -102,6 +105,8 @@ impl Write {
 pub enum Callee {
     #[default]
     Other,
+    /// It returns a new object.
+    Allocator,
     /// It makes a new value, and returns it or builds it where its first argument points.
     Maker,
     /// It returns the object that its first argument points to, perhaps moved.
@@ -147,6 +152,12 @@ pub struct Step {
     /// A store to memory at some offset from a register, which may point into the stack. It is
     /// given as it would be if that pointed to slot 0.
     pub store: Option<(Register, Write)>,
+    /// The register from which it copies a word or more to memory other than a named slot.
+    pub sends: Option<Register>,
+    /// What it writes is computed, and is no pointer that `free` could be given.
+    pub is_arithmetic: bool,
+    /// The registers that it reads.
+    pub uses: Registers,
     /// Further registers that it changes, in ways that are not followed.
     pub clobbers: Registers,
 }

@@ -1,9 +1,10 @@
 //! Finds, within a machine frame, the inlined call that was an object's home.
 
-use crate::code::{Callee, Code, Graph, InlinedCall, Proof};
+use crate::code::{Callee, Code, Effects, Graph, InlinedCall, Proof};
 use crate::symbols::{DebugInfo, SourceCall};
 use gimli::UnitOffset;
 use rustc_hash::FxHashMap;
+use std::cell::RefCell;
 use std::rc::Rc;
 
 /// Where a home frame stood at an object's birth and at its death.
@@ -31,7 +32,7 @@ pub struct Levels {
 /// Answers for one module.
 pub struct Judge<'a> {
     debug: &'a DebugInfo<'a>,
-    code: Code<'a>,
+    effects: RefCell<Effects<'a>>,
     functions: FxHashMap<u64, Rc<Function>>,
 }
 
@@ -49,7 +50,7 @@ impl<'a> Judge<'a> {
     pub fn new(debug: &'a DebugInfo<'a>, code: Code<'a>) -> Judge<'a> {
         Judge {
             debug,
-            code,
+            effects: RefCell::new(Effects::new(debug, code)),
             functions: FxHashMap::default(),
         }
     }
@@ -96,9 +97,10 @@ impl<'a> Judge<'a> {
         if at.is_none() {
             levels.possible = 0;
         }
+        let effects = |step: usize| self.effects.borrow_mut().of(graph.steps[step].address);
         for level in (1..=possible).rev() {
             let ranges = self.debug.ranges(address, calls[level as usize].entry?)?;
-            let call = InlinedCall::new(graph, entry, &ranges);
+            let call = InlinedCall::new(graph, entry, &ranges, &effects);
             let deaths = match at {
                 Some(at) => graph.call_before(at).map(|death| vec![death]),
                 None => call.tail_calls_after(birth),
@@ -142,7 +144,7 @@ impl<'a> Judge<'a> {
 
     fn function(&mut self, entry: u64, ranges: &[std::ops::Range<u64>]) -> Rc<Function> {
         let function = self.functions.entry(entry).or_insert_with(|| {
-            let graph = self.code.graph(ranges);
+            let graph = self.effects.get_mut().code.graph(ranges);
             let sources = graph.steps.iter().map(|step| {
                 step.callee()?;
                 let call = self.debug.calls(step.address).ok()?.pop()?;

@@ -1,15 +1,43 @@
+use super::super::effects::Stores;
 use super::super::graph::sketch::{Op, copy, graph, load, zero};
-use super::super::step::{Callee, RDI};
+use super::super::step::{Callee, Cell, Input, RAX, RDI};
 use super::*;
 
 const RBX: u8 = 3;
 const R12: u8 = 12;
-const MALLOC: Op = Op::Call(Callee::Maker);
+const MALLOC: Op = Op::Call(Callee::Allocator);
 const FREE: Op = Op::Call(Callee::Deallocator);
 const OTHER: Op = Op::Call(Callee::Other);
 
 fn prove(ops: &[Op], call: Range<u64>, birth: usize, death: usize) -> Proof {
-    InlinedCall::new(&graph(ops.iter().copied()), 0, &[call]).prove(birth, death, &[], false)
+    prove_storing(Stores::Nowhere, ops, call, birth, death)
+}
+
+/// `stores` is what each unknown function does.
+fn prove_storing(
+    stores: Stores,
+    ops: &[Op],
+    call: Range<u64>,
+    birth: usize,
+    death: usize,
+) -> Proof {
+    let effects = |step: usize| match ops[step] {
+        Op::Call(callee) if callee != Callee::Other => Effect::harmless(callee),
+        _ => Effect {
+            stores,
+            ..Effect::UNKNOWN
+        },
+    };
+    InlinedCall::new(&graph(ops.iter().copied()), 0, &[call], &effects).prove(
+        birth,
+        death,
+        &[],
+        false,
+    )
+}
+
+fn inlined<'a>(graph: &'a Graph, ranges: &[Range<u64>]) -> InlinedCall<'a> {
+    InlinedCall::new(graph, 0, ranges, &|_| Effect::harmless(Callee::Allocator))
 }
 
 #[test]
@@ -30,7 +58,7 @@ fn a_neighbours_plain_instruction_does_not_end_the_call_but_its_call_does() {
     for (between, proof) in [(zero(R12), Proof::All), (OTHER, Proof::None)] {
         let graph = graph([MALLOC, copy(RBX, RAX), between, copy(RDI, RBX), FREE]);
         assert_eq!(
-            InlinedCall::new(&graph, 0, &[0..2, 3..5]).prove(0, 4, &[], false),
+            inlined(&graph, &[0..2, 3..5]).prove(0, 4, &[], false),
             proof
         );
     }
@@ -164,7 +192,7 @@ fn a_local_that_is_lent_out_may_come_back_with_an_older_object() {
 #[test]
 fn an_unrolled_outer_loop_holds_two_calls() {
     let graph = graph([MALLOC, copy(RBX, RAX), MALLOC, copy(RDI, RBX), FREE]);
-    let call = InlinedCall::new(&graph, 0, &[0..2, 2..5]);
+    let call = inlined(&graph, &[0..2, 2..5]);
     assert_eq!(call.prove(0, 4, &[2], false), Proof::None);
     assert_eq!(call.prove(2, 4, &[0], true), Proof::None);
     assert_eq!(call.prove(2, 4, &[0], false), Proof::All);
@@ -179,11 +207,55 @@ fn a_jump_to_free_counts_only_if_nothing_foreign_can_run_first() {
         Op::TailCall(Callee::Deallocator),
     ]);
     assert_eq!(
-        InlinedCall::new(&graph, 0, &[0..2, 3..4]).tail_calls_after(0),
+        inlined(&graph, &[0..2, 3..4]).tail_calls_after(0),
         Some(vec![3])
     );
+    assert_eq!(inlined(&graph, &[0..1, 3..4]).tail_calls_after(0), None);
+}
+
+#[test]
+fn a_container_is_not_lent_to_a_function_that_stores_pointers() {
+    let address = load(RDI, Input::Address(16));
+    let ops = [
+        zero(R12),
+        Op::Set(Cell::Slot(16), None),
+        Op::Branch(5),
+        address,
+        Op::Call(Callee::Confined),
+        address,
+        OTHER,
+        load(RDI, Input::Cell(Cell::Slot(16))),
+        FREE,
+        Op::Branch(1),
+    ];
     assert_eq!(
-        InlinedCall::new(&graph, 0, &[0..1, 3..4]).tail_calls_after(0),
-        None
+        [Stores::Nowhere, Stores::InArguments, Stores::Anywhere].map(|it| prove_storing(
+            it,
+            &ops,
+            1..9,
+            4,
+            8
+        )),
+        [Proof::WithoutSecondBirth, Proof::None, Proof::None]
+    );
+}
+
+#[test]
+fn a_resizer_need_not_allocate_in_a_later_call() {
+    let prove = |birth| {
+        let ops = [
+            zero(RBX),
+            copy(RDI, RBX),
+            birth,
+            copy(RBX, RAX),
+            load(RDI, Input::Opaque),
+            FREE,
+            Op::Branch(1),
+        ];
+        prove(&ops, 1..6, 2, 5)
+    };
+    assert_eq!(
+        [MALLOC, Op::Call(Callee::Resizer)].map(prove),
+        [Proof::WithoutSecondBirth, Proof::None]
     );
 }
