@@ -108,7 +108,11 @@ fn rust_gets_small_vectors_and_no_advice_for_panics() {
         let calls = ["format", "collect", "box"].map(|it| case.site(it).text("call"));
         assert_eq!(calls, ["format!", "Vec::collect", "Box::new"]);
         case.advises("collect", "inline-buffer", &["`SmallVec<[String; 6]>`"]);
-        case.advises("box", "local", &["a plain value of 24 bytes"]);
+        case.advises(
+            "box",
+            "local",
+            &["a plain value of 24 bytes", "lend `&mut dyn Trait`"],
+        );
         case.advises("sort", "none", &["temporaries", "`slice::sort`"]);
         case.advises("panic", "none", &["panics"]);
         case.advises("path", "inline-buffer", &["one `PathBuf`"]);

@@ -147,6 +147,10 @@ fn hint(Case { site, .. }: Case<'_>, holder: Holder<'_>) -> Option<&'static str>
         ("to_lowercase" | "to_uppercase" | "replace" | "join" | "concat", Shape::Text) => {
             "That call always allocates, so push the pieces yourself."
         }
+        // The recording does not show whether a box is coerced.
+        (_, Shape::Boxed) if site.language == Rust && holder.frame_bytes() > 0 => {
+            "For a `dyn Trait`, keep the concrete value, or an enum of them, and lend `&mut dyn Trait`."
+        }
         ("substr", _) => "A `std::string_view`, where one will do, needs no copy.",
         ("to_string" | "operator+", Shape::Text) => "Fill it with `append`.",
         ("str", Shape::Text) => "The stream's `view`, in C++20, needs no copy.",
