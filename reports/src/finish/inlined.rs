@@ -1,7 +1,7 @@
 //! Finds, within a machine frame, the inlined call that was an object's home.
 
 use crate::code::{Callee, Code, Effects, Graph, InlinedCall, Proof};
-use crate::symbols::{DebugInfo, SourceCall};
+use crate::symbols::{Constants, DebugInfo, SourceCall};
 use gimli::UnitOffset;
 use rustc_hash::FxHashMap;
 use std::cell::RefCell;
@@ -41,6 +41,7 @@ struct Function {
     graph: Graph,
     /// For each step that is a call.
     sources: Vec<Option<Source>>,
+    constants: Constants,
 }
 
 /// The innermost inlined call, line and column that an instruction stems from.
@@ -87,7 +88,7 @@ impl<'a> Judge<'a> {
             return None;
         }
 
-        let function = self.function(entry, &ranges);
+        let function = self.function(entry, calls[0].entry?, &ranges);
         let graph = &function.graph;
         let birth = graph.call_before(place)?;
         let mut levels = Levels {
@@ -99,7 +100,8 @@ impl<'a> Judge<'a> {
         }
         let effects = |step: usize| self.effects.borrow_mut().of(graph.steps[step].address);
         for level in (1..=possible).rev() {
-            let ranges = self.debug.ranges(address, calls[level as usize].entry?)?;
+            let copy = calls[level as usize].entry?;
+            let ranges = self.debug.ranges(address, copy)?;
             let call = InlinedCall::new(graph, entry, &ranges, &effects);
             let deaths = match at {
                 Some(at) => graph.call_before(at).map(|death| vec![death]),
@@ -108,6 +110,11 @@ impl<'a> Judge<'a> {
             let Some(deaths) = deaths else { continue };
             levels.possible = levels.possible.max(level);
             let prove = |death: usize| {
+                // Unrolling may leave nothing else to tell two calls apart.
+                let addresses = [birth, death].map(|step| graph.steps[step].address);
+                if function.constants.differ(copy, addresses) {
+                    return Proof::None;
+                }
                 let is_written_first =
                     self.precedes(graph, death, birth, level.into()) == Some(true);
                 call.prove(
@@ -142,7 +149,12 @@ impl<'a> Judge<'a> {
         Some(position(death.get(level)?)? < position(birth.get(level)?)?)
     }
 
-    fn function(&mut self, entry: u64, ranges: &[std::ops::Range<u64>]) -> Rc<Function> {
+    fn function(
+        &mut self,
+        entry: u64,
+        own: UnitOffset,
+        ranges: &[std::ops::Range<u64>],
+    ) -> Rc<Function> {
         let function = self.functions.entry(entry).or_insert_with(|| {
             let graph = self.effects.get_mut().code.graph(ranges);
             let sources = graph.steps.iter().map(|step| {
@@ -152,6 +164,7 @@ impl<'a> Judge<'a> {
             });
             Rc::new(Function {
                 sources: sources.collect(),
+                constants: self.debug.constants(entry, own).unwrap_or_default(),
                 graph,
             })
         });

@@ -1,6 +1,6 @@
 //! Functions, inlined calls and lines from DWARF.
 
-use super::{DebugSections, elements, results};
+use super::{Constants, DebugSections, elements, results};
 use addr2line::{Context, LookupContinuation, LookupResult};
 use gimli::{AttributeValue, DwoId, EndianSlice, LittleEndian, Unit, UnitOffset, UnitRef};
 use rustc_hash::FxHashMap;
@@ -119,6 +119,11 @@ impl<'a> DebugInfo<'a> {
     pub fn element(&self, address: u64, call: UnitOffset, name: &str) -> Option<elements::Type> {
         let find = elements::finder(name)?;
         find(self.unit(address)?, call, results::MOST_LINKS)
+    }
+
+    /// Of the machine function around `address`.
+    pub fn constants(&self, address: u64, function: UnitOffset) -> Option<Constants> {
+        Constants::read(self.unit(address)?, function)
     }
 
     fn unit(&self, address: u64) -> Option<UnitRef<'_, Bytes<'a>>> {

@@ -1,5 +1,6 @@
 //! What a module's files say about its addresses.
 
+mod constants;
 mod debug_file;
 mod demangle;
 mod dwarf;
@@ -15,6 +16,7 @@ mod strings;
 mod table;
 mod unwind;
 
+pub use constants::Constants;
 pub use debug_file::DebugFile;
 pub use demangle::{demangle, last_segment};
 pub use dwarf::{DebugInfo, SourceCall};

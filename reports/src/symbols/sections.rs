@@ -13,7 +13,7 @@ use typed_arena::Arena;
 
 type Bytes<'a> = EndianSlice<'a, LittleEndian>;
 
-/// The DWARF sections that functions and lines need, decompressed.
+/// The DWARF sections that functions, lines and variables need, decompressed.
 pub struct DebugSections {
     file: DebugFile,
     own: DwarfSections<Vec<u8>>,
@@ -91,14 +91,8 @@ fn unpackaged(
     path: &Path,
     name: fn(SectionId) -> Option<&'static str>,
 ) -> Option<DwarfSections<Vec<u8>>> {
-    use SectionId::{DebugLoc, DebugLocLists, DebugMacinfo, DebugMacro, DebugTypes};
-    const UNUSED: [SectionId; 5] = [
-        DebugLoc,
-        DebugLocLists,
-        DebugMacinfo,
-        DebugMacro,
-        DebugTypes,
-    ];
+    use SectionId::{DebugMacinfo, DebugMacro, DebugTypes};
+    const UNUSED: [SectionId; 3] = [DebugMacinfo, DebugMacro, DebugTypes];
     with_elf(path, |elf| {
         let read = |id| section(path, elf, name(id).filter(|_| !UNUSED.contains(&id))).ok_or(());
         DwarfSections::load(read).ok()
