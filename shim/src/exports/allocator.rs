@@ -30,26 +30,20 @@ fn hook(caller: Start, action: impl FnOnce(&mut Thread, &Local, Found)) {
 /// Enters a block that the allocator has returned, unless it is null. Returns its address.
 #[inline(always)]
 pub fn born(caller: Start, block: Block) -> usize {
-    // The block's parts travel in registers.
-    #[inline(never)]
-    fn enter<const COUNTING: bool>(caller: Start, start: usize, size: usize, traits: u8) -> usize {
-        let block = Block {
-            start,
-            size,
-            traits,
-        };
+    #[inline(always)]
+    fn enter<const COUNTING: bool>(caller: Start, block: Block) {
         hook(
             caller,
             #[inline(always)]
             |thread, local, site| life::birth::<COUNTING>(thread, local, caller, site, block),
         );
-        start
     }
     match block.start {
-        0 => 0,
-        start if status::counting() => enter::<true>(caller, start, block.size, block.traits),
-        start => enter::<false>(caller, start, block.size, block.traits),
+        0 => {}
+        _ if status::counting() => enter::<true>(caller, block),
+        _ => enter::<false>(caller, block),
     }
+    block.start
 }
 
 #[inline(always)]
@@ -66,7 +60,7 @@ pub fn allocate(call: Call, size: usize, traits: u8) -> usize {
 
 #[inline(always)]
 fn end(caller: Start, start: usize) {
-    #[inline(never)]
+    #[inline(always)]
     fn enter<const COUNTING: bool>(caller: Start, start: usize) {
         thread::enter(
             #[inline(always)]
@@ -94,19 +88,15 @@ pub fn free(call: Call) -> usize {
 #[inline(never)]
 pub fn reallocate(call: &Call, size: usize, traits: u8) -> usize {
     let old = call.arguments[0];
-    if old == 0 || !status::recording() {
-        lifecycle::wait_for_exit_scan();
-        return allocate(*call, size, traits);
-    }
-    if size == 0 {
-        // That frees the block; some allocators return another.
-        end(call.caller, old);
-        return allocate(*call, size, traits);
-    }
     let mut moving = None;
-    hook(call.caller, |thread, local, site| {
-        moving = life::begin_move(thread, local, call.caller, site, old)
-    });
+    match (old, size) {
+        (0, _) => {}
+        // That frees the block; some allocators return another.
+        (_, 0) => end(call.caller, old),
+        _ => hook(call.caller, |thread, local, site| {
+            moving = life::begin_move(thread, local, call.caller, site, old)
+        }),
+    }
     lifecycle::wait_for_exit_scan();
     let block = Block {
         start: call.allocate(),

@@ -62,12 +62,13 @@ pub extern "C" fn attempt_leave<P: Pace + Default>(
     vectors: &[usize; 4],
 ) -> bool {
     let site = stack.top().site();
+    let target = site.address();
     // SAFETY: the running frame is about to return through the slot.
     let done = unsafe { memory::read::<usize>(slot) } == site.mark()
         && attempt_return::<P>(rax, slot, rdx, rcx, stack, vectors);
     if done {
         // SAFETY: as above; the mark would have led there.
-        unsafe { memory::write(slot, site.address()) };
+        unsafe { memory::write(slot, target) };
     }
     done
 }
