@@ -188,23 +188,15 @@ pub fn succumb_to(signal: c_int) {
     }
 }
 
-/// Makes the launcher's heap keep what is freed, and start with huge pages if the kernel has them.
-/// Finishing a profile would otherwise spend much of its time on page faults.
+/// Makes the launcher's heap keep what is freed. Finishing a profile would otherwise spend much of
+/// its time on page faults.
 pub fn prepare_heap() {
     /// The most that glibc will serve from its heap rather than from a mapping of its own.
-    const LARGEST: usize = 32 << 20;
-    const HUGE_PAGE: usize = 2 << 20;
-    const BYTES: usize = LARGEST - HUGE_PAGE;
-    // SAFETY: the advice changes no contents, and covers only a part of the block.
+    const LARGEST: c_int = 32 << 20;
+    // SAFETY: these only tune the allocator.
     unsafe {
-        libc::mallopt(libc::M_MMAP_THRESHOLD, LARGEST as c_int);
-        libc::mallopt(libc::M_TRIM_THRESHOLD, 2 * LARGEST as c_int);
-        let block = libc::malloc(BYTES);
-        if !block.is_null() {
-            let aligned = block.map_addr(|start| start.next_multiple_of(HUGE_PAGE));
-            libc::madvise(aligned, BYTES - HUGE_PAGE, libc::MADV_HUGEPAGE);
-            libc::free(block);
-        }
+        libc::mallopt(libc::M_MMAP_THRESHOLD, LARGEST);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 2 * LARGEST);
     }
 }
 
