@@ -10,8 +10,14 @@ use rustc_hash::FxHashSet;
 const MOST_STEPS: usize = 1 << 14;
 
 /// Traces `arguments` of a call back to the function's entry, its first step. Also returns the
-/// parameters that they depend on, which are the arguments to trace in its caller.
-pub fn trace_size(graph: &Graph, call: usize, arguments: Registers) -> (SizeOrigin, Registers) {
+/// parameters that they depend on, which are the arguments to trace in its caller. Unless the graph
+/// `is_whole`, what comes from before its first step is of unknown origin.
+pub fn trace_size(
+    graph: &Graph,
+    is_whole: bool,
+    call: usize,
+    arguments: Registers,
+) -> (SizeOrigin, Registers) {
     let mut origin = SizeOrigin::Constant;
     let mut parameters = Registers::default();
     // Each entry asks for the value that a cell has just before a step.
@@ -24,7 +30,7 @@ pub fn trace_size(graph: &Graph, call: usize, arguments: Registers) -> (SizeOrig
         if !seen.insert((before, cell)) {
             continue;
         }
-        if seen.len() > MOST_STEPS {
+        if seen.len() > MOST_STEPS || before == 0 && !is_whole {
             return (SizeOrigin::Unknown, Registers::default());
         }
         if before == 0 {
@@ -72,7 +78,7 @@ mod tests {
 
     fn trace(before: &[Op]) -> (SizeOrigin, Registers) {
         let ops = before.iter().copied().chain([Op::Call(Callee::Maker)]);
-        trace_size(&graph(ops), before.len(), Registers::of(&[RDI]))
+        trace_size(&graph(ops), true, before.len(), Registers::of(&[RDI]))
     }
 
     #[test]
@@ -81,6 +87,16 @@ mod tests {
         let reload = load(RDI, Input::Cell(Cell::Slot(8)));
         let expected = (SizeOrigin::Parameter, Registers::of(&[RSI]));
         assert_eq!(trace(&[spill, Op::Call(Callee::Other), reload]), expected);
+    }
+
+    #[test]
+    fn part_of_a_function_settles_only_what_it_sets() {
+        let origin = |op| {
+            let part = graph([op, Op::Call(Callee::Maker)]);
+            trace_size(&part, false, 1, Registers::of(&[RDI])).0
+        };
+        assert_eq!(origin(load(RDI, Input::Through(RSI))), SizeOrigin::Computed);
+        assert_eq!(origin(copy(RDI, RAX)), SizeOrigin::Unknown);
     }
 
     #[test]

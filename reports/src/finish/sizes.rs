@@ -96,15 +96,22 @@ fn trace(
     let image = places.modules.image(function.module)?;
     let (range, offset) = (image.function(function.offset)?, place.address?.offset);
     let code = places.code(function.module)?;
-    let trace_in = |graph: &Graph| Some(trace_size(graph, graph.call_before(offset)?, arguments));
-    // Most sizes are constants set just before the call, which saves making the whole graph.
-    let nearby = trace_in(&code.block_before(&range, offset))?;
-    if nearby.0 == SizeOrigin::Constant {
+    let trace_in = |graph: &Graph, is_whole| {
+        Some(trace_size(
+            graph,
+            is_whole,
+            graph.call_before(offset)?,
+            arguments,
+        ))
+    };
+    // Most sizes are set or loaded just before the call, which saves making the whole graph.
+    let nearby = trace_in(&code.block_before(&range, offset), false)?;
+    if nearby.0 != SizeOrigin::Unknown {
         return Some(nearby);
     }
     // What registers hold at the start of a function's cold part are not its parameters.
     if image.has_frame(function.offset) {
         return None;
     }
-    trace_in(graph.get_or_insert_with(|| code.graph(&[range])))
+    trace_in(graph.get_or_insert_with(|| code.graph(&[range])), true)
 }
