@@ -237,8 +237,9 @@ pub struct Contexts {
     /// From a context's address and a site's, the latter plus 1 after a gap.
     edges: FxHashMap<(usize, usize), &'static Context>,
     /// A direct-mapped cache, which spares a birth one dependent load for each new frame. It grows
-    /// with the edges.
+    /// with its misses, so two busy runs do not go on evicting each other.
     recent: Vec<Run>,
+    misses: usize,
 }
 
 #[inline(always)]
@@ -282,7 +283,8 @@ impl Contexts {
             parent = self.child(parent, site);
             *context = parent.id;
         }
-        let wanted = (self.edges.len()).next_power_of_two().min(RECENT_RUNS);
+        self.misses = (self.misses + 1).min(RECENT_RUNS);
+        let wanted = self.misses.next_power_of_two();
         self.recent.resize(wanted, run);
         let remembered = &mut self.recent[key.0 as usize % wanted];
         *remembered = run;

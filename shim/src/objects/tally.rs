@@ -43,12 +43,15 @@ impl Rows {
     #[inline(always)]
     fn count_size(&self, context: &Context, size: u64, by: i64) -> Row<Sizes> {
         let sizes = self.sizes.get().unwrap_or_else(|| self.open_sizes(context));
-        sizes.update(|sizes| {
-            let objects = &mut sizes.objects[size_class(size)];
-            *objects = objects.wrapping_add_signed(by);
-            sizes.bytes = sizes.bytes.wrapping_add(size.wrapping_mul(by as u64));
-            sizes.max_size = sizes.max_size.max(size);
-        });
+        sizes.update(
+            #[inline(always)]
+            |sizes| {
+                let objects = &mut sizes.objects[size_class(size)];
+                *objects = objects.wrapping_add_signed(by);
+                sizes.bytes = sizes.bytes.wrapping_add(size.wrapping_mul(by as u64));
+                sizes.max_size = sizes.max_size.max(size);
+            },
+        );
         sizes
     }
 
@@ -207,23 +210,27 @@ impl Ledger {
         level.last_birth.set(birth.number() as u32);
         let all = (tally.all.alive.get()).wrapping_sub(tally.ended_elsewhere.get());
         let at_depth = level.alive.get().min(all);
-        let usual_size = tally.rows.update(context, |births| {
-            // The first birth comes here too.
-            if births.deepest <= birth.depth {
-                cold();
-                if births.objects == 0 {
-                    tally.ledger.set(self.id);
-                    births.usual_size = size;
+        let usual_size = tally.rows.update(
+            context,
+            #[inline(always)]
+            |births| {
+                // The first birth comes here too.
+                if births.deepest <= birth.depth {
+                    cold();
+                    if births.objects == 0 {
+                        tally.ledger.set(self.id);
+                        births.usual_size = size;
+                    }
+                    (births.deepest, births.stack_room) = (birth.depth + 1, room() as u64);
                 }
-                (births.deepest, births.stack_room) = (birth.depth + 1, room() as u64);
-            }
-            births.objects += 1;
-            if births.peak_live_at_depth < all {
-                births.peak_live = births.peak_live.max(all);
-                births.peak_live_at_depth = births.peak_live_at_depth.max(at_depth);
-            }
-            births.usual_size
-        });
+                births.objects += 1;
+                if births.peak_live_at_depth < all {
+                    births.peak_live = births.peak_live.max(all);
+                    births.peak_live_at_depth = births.peak_live_at_depth.max(at_depth);
+                }
+                births.usual_size
+            },
+        );
         if size != usual_size {
             let sizes = tally.rows.count_size(context, size, 1);
             sizes.update(|sizes| sizes.min_size = sizes.min_size.min(size));
@@ -271,10 +278,14 @@ impl Ledger {
             let clock = || stacks::by_id(birth.stack).map_or(0, |stack| stack.clock.get());
             let now = now.unwrap_or_else(clock) / TICK;
             let lifetime = now.saturating_sub(birth.number());
-            self.rows(context).update(context, |births| {
-                births.lifetimes[lifetime_class(lifetime as u64)] += 1;
-                births.last_death = now as u64;
-            });
+            self.rows(context).update(
+                context,
+                #[inline(always)]
+                |births| {
+                    births.lifetimes[lifetime_class(lifetime as u64)] += 1;
+                    births.last_death = now as u64;
+                },
+            );
         }
         self.enter_fate(context, birth, outcome, 1)
     }
