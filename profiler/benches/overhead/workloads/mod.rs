@@ -208,6 +208,8 @@ fn sqlite(inputs: &Inputs) -> Vec<String> {
 /// Only one file matches, so that the output does not depend on the threads' timing.
 fn ripgrep(inputs: &Inputs) -> Vec<String> {
     const FILES: usize = 2_000;
+    // The searches grow with the scale. If the files did too, the work would go with its square.
+    const MOST_LINES: usize = 4;
     for number in 0..FILES {
         let suffix = if number % 8 == 0 {
             "log"
@@ -219,6 +221,7 @@ fn ripgrep(inputs: &Inputs) -> Vec<String> {
             .iter()
             .skip(number)
             .step_by(FILES)
+            .take(MOST_LINES)
             .map(Event::text)
             .collect();
         inputs.file(
