@@ -9,6 +9,7 @@ use rustc_hash::FxHashSet;
 /// The general registers that a function need not keep.
 pub const SCRATCH: [Register; 9] = [RAX, RCX, RDX, RSI, RDI, R8, R9, R10, R11];
 
+#[derive(Clone)]
 pub struct Footprint {
     pub general: Vec<Register>,
     /// The SSE registers that it writes outside [`cold::aside`].

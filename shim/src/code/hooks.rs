@@ -127,9 +127,9 @@ pub struct Trampolines {
 impl Trampolines {
     pub fn build() -> Option<Trampolines> {
         let mut emitter = Emitter::new(0);
-        let mut offsets = Vec::new();
+        let (mut offsets, mut footprints) = (Vec::new(), Default::default());
         let mut add = |hooks: &[Hook], attempts: &[*const ()], handler: Handler| {
-            let stages = trampoline::Stages::new(attempts, handler);
+            let stages = trampoline::Stages::new(attempts, handler, &mut footprints);
             for &hook in hooks {
                 emitter.align(64);
                 offsets.push((hook, emitter.here()));

@@ -11,6 +11,7 @@ use super::hooks::{Handler, Hook, Saved};
 use crate::system::memory::RED_ZONE;
 use iced_x86::Register::{self, *};
 use iced_x86::{Code, Instruction};
+use rustc_hash::FxHashMap;
 use std::mem::offset_of;
 
 pub struct Stages {
@@ -19,9 +20,19 @@ pub struct Stages {
 }
 
 impl Stages {
-    /// Only the last of the attempts may be thorough.
-    pub fn new(attempts: &[*const ()], handler: Handler) -> Stages {
-        let measured = |function: usize| (function, footprint::of(function));
+    /// Only the last of the attempts may be thorough. Hooks share handlers, so `known` keeps the
+    /// footprints that have been read.
+    pub fn new(
+        attempts: &[*const ()],
+        handler: Handler,
+        known: &mut FxHashMap<usize, Footprint>,
+    ) -> Stages {
+        let mut measured = |function: usize| {
+            let footprint = known
+                .entry(function)
+                .or_insert_with(|| footprint::of(function));
+            (function, footprint.clone())
+        };
         Stages {
             attempts: attempts
                 .iter()
