@@ -17,7 +17,7 @@ use crate::code::hooks::Saved;
 use crate::references::deaths::{self, Returned};
 use crate::status;
 use crate::system::cold::aside;
-use crate::system::local::{self, Local};
+use crate::system::local::{Local, local};
 use crate::system::memory;
 use crate::thread::{self, Pace, Thread};
 use site::facts;
@@ -46,7 +46,7 @@ pub extern "C" fn attempt_return<P: Pace + Default>(
         && deaths::frame_returns(&mut P::default(), stack, top, values).is_some();
     if done {
         stack.pop();
-        local::expect_return(stack.top_slot());
+        local().next_marked.set(stack.top_slot());
     }
     done
 }
@@ -93,7 +93,7 @@ pub extern "C" fn on_return(_: usize, _: usize, saved: &mut Saved) {
             }
             stack.pop();
             local.stack.set(Some(stack));
-            local::expect_return(stack.top_slot());
+            local.next_marked.set(stack.top_slot());
             if stack.depth() == 0 {
                 local.lose();
                 aside(|| stacks::close(thread));

@@ -75,19 +75,6 @@ pub fn local() -> &'static Local {
     unsafe { &*(thread_pointer().wrapping_add_signed(offset()) as *const Local) }
 }
 
-/// Sets [`Local::next_marked`].
-#[inline(always)]
-pub fn expect_return(slot: usize) {
-    // SAFETY: a field of this thread's block.
-    unsafe {
-        std::arch::asm!(
-            "mov fs:[{} + {}], {}",
-            in(reg) offset(), const std::mem::offset_of!(Local, next_marked), in(reg) slot,
-            options(nostack, preserves_flags),
-        );
-    }
-}
-
 impl Local {
     #[inline(always)]
     pub fn is_busy(&self) -> bool {
