@@ -2,6 +2,7 @@
 
 use super::{Baseline, Outcome, Plan, Usage};
 use crate::Report;
+use crate::profile::file_name;
 use crate::words::{counted, number};
 use std::collections::BTreeSet;
 
@@ -10,26 +11,28 @@ const ALIKE: u64 = 50;
 /// The most programs of a profile that are named.
 const MOST_PROGRAMS: usize = 3;
 
-fn name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
-}
-
 /// That the profile is not of what ran, or that the program crashed.
 pub fn warnings(outcome: &Outcome, plan: &Plan, profile: &Report, usage: &Usage) -> Vec<String> {
     let mut warnings = Vec::new();
     let mut ran = BTreeSet::new();
     for (key, path) in &usage.modules {
-        ran.insert(name(path));
+        ran.insert(file_name(path));
         // A copy under another name is the same build.
         let same = plan.modules.iter().find(|it| it.0 == *key);
-        ran.extend(same.map(|it| name(&it.1)));
-        if same.is_none() && plan.modules.iter().any(|it| name(&it.1) == name(path)) {
+        ran.extend(same.map(|it| file_name(&it.1)));
+        if same.is_none()
+            && plan
+                .modules
+                .iter()
+                .any(|it| file_name(&it.1) == file_name(path))
+        {
             warnings.push(format!(
                 "{path} is not the build that was profiled, so its sites were not served. Profile it again."
             ));
         }
     }
-    let profiled = BTreeSet::from_iter(profile.processes.iter().map(|it| name(&it.executable)));
+    let profiled =
+        BTreeSet::from_iter(profile.processes.iter().map(|it| file_name(&it.executable)));
     if !profiled.is_empty() && profiled.is_disjoint(&ran) {
         let programs = Vec::from_iter(profiled.into_iter().take(MOST_PROGRAMS)).join(", ");
         warnings.push(format!(
